@@ -11,6 +11,7 @@ from typing import Any
 from cellnet.compat.composite import hyper_add
 from cellnet.compat.functional_idioms import get_grad, identity
 from cellnet.compat.operators.arrays import MirrorPad, ScalarCast
+from cellnet.compat.respelling import respelled
 from cellnet.core.tensor import Tensor
 from cellnet.ops import _activation, _creation, _decompositions, _elementary, _logic, _slicing
 from cellnet.transforms import gradients, jacobians, mapping
@@ -32,8 +33,16 @@ def _is_nonzero(input: Tensor) -> bool:
     return bool(input)
 
 
+def _shape_mul(input_data: Any) -> Any:
+    return math.prod(input_data)
+
+
+def _of_scalars(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    return lambda x, y: function(x, y)
+
+
 _NAMES: dict[str, Callable[..., Any]] = {
-    "deepcopy": identity,
+    "deepcopy": respelled(identity, x="input_x"),
     "get_grad": get_grad,
     "grad": gradients.grad,
     "hyper_add": hyper_add,
@@ -53,7 +62,7 @@ _NAMES: dict[str, Callable[..., Any]] = {
     "tensor_gt": _logic.greater,
     "tensor_le": _logic.less_equal,
     "tensor_lt": _logic.less,
-    "tensor_slice": _slicing.slice,
+    "tensor_slice": respelled(_slicing.slice, input_x="input"),
     "value_and_grad": gradients.value_and_grad,
     "vjp": jacobians.vjp,
     "vmap": mapping.vmap,
@@ -63,20 +72,20 @@ _NAMES: dict[str, Callable[..., Any]] = {
     "list_len": len,
     "make_list": _make_list,
     "make_tuple": _make_tuple,
-    "scalar_add": operator.add,
-    "scalar_div": operator.truediv,
-    "scalar_eq": operator.eq,
-    "scalar_floordiv": operator.floordiv,
-    "scalar_ge": operator.ge,
-    "scalar_gt": operator.gt,
-    "scalar_le": operator.le,
-    "scalar_lt": operator.lt,
-    "scalar_mod": operator.mod,
-    "scalar_mul": operator.mul,
-    "scalar_ne": operator.ne,
-    "scalar_pow": operator.pow,
-    "scalar_sub": operator.sub,
-    "shape_mul": math.prod,
+    "scalar_add": _of_scalars(operator.add),
+    "scalar_div": _of_scalars(operator.truediv),
+    "scalar_eq": _of_scalars(operator.eq),
+    "scalar_floordiv": _of_scalars(operator.floordiv),
+    "scalar_ge": _of_scalars(operator.ge),
+    "scalar_gt": _of_scalars(operator.gt),
+    "scalar_le": _of_scalars(operator.le),
+    "scalar_lt": _of_scalars(operator.lt),
+    "scalar_mod": _of_scalars(operator.mod),
+    "scalar_mul": _of_scalars(operator.mul),
+    "scalar_ne": _of_scalars(operator.ne),
+    "scalar_pow": _of_scalars(operator.pow),
+    "scalar_sub": _of_scalars(operator.sub),
+    "shape_mul": _shape_mul,
     "tuple_getitem": operator.getitem,
 }
 

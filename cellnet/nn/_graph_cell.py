@@ -17,15 +17,19 @@ class GraphCell(Cell):
 
     Args:
         graph: The loaded model.
-        params_init: Must be `None`.
+        params_init: Must be `None`, as must `obf_random_seed`.
     """
 
-    def __init__(self, graph: jax.export.Exported, params_init: None = None) -> None:
+    def __init__(
+        self, graph: jax.export.Exported, params_init: None = None, obf_random_seed: None = None
+    ) -> None:
         super().__init__()
         if not isinstance(graph, jax.export.Exported):
             raise TypeError(f"GraphCell: needs what cellnet.load returns, got {graph!r:.60}.")
         if params_init is not None:
             raise ValueError("GraphCell: params_init is not supported; the weights are built in.")
+        if obf_random_seed is not None:
+            raise ValueError("GraphCell: obf_random_seed is not supported, nor is it in MindSpore.")
 
         @op(name="GraphCell")
         def run(*inputs: Operand) -> list[jax.Array]:

@@ -13,6 +13,7 @@ from cellnet.compat.operators.random import *
 from cellnet.compat.operators.recurrent import *
 from cellnet.compat.optimizer_operators import *
 from cellnet.compat.primitive import *
+from cellnet.compat.respelled_ops import *
 from cellnet.core.dispatch import Operand as Operand, op as op
 from cellnet.core.symbols import make_deferrable as _make_deferrable
 from cellnet.core.tensor import Tensor as _Tensor

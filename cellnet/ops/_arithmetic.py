@@ -27,7 +27,6 @@ __all__ = [
     "floor_divide",
     "floor_mod",
     "floordiv",
-    "floormod",
     "fmod",
     "gcd",
     "inv",
@@ -48,11 +47,8 @@ __all__ = [
     "square",
     "squared_difference",
     "sub",
-    "subtract",
     "tensor_add",
-    "tensor_div",
     "tensor_floordiv",
-    "tensor_mod",
     "tensor_mul",
     "tensor_pow",
     "tensor_sub",
@@ -308,11 +304,10 @@ def inv(x: Operand) -> Tensor:
 
 absolute = abs
 accumulate_n = addn
-divide = tensor_div = div
+divide = div
 floordiv = tensor_floordiv = floor_divide
-floormod = tensor_mod = remainder
 multiply = tensor_mul = mul
 negative = neg
 pows = tensor_pow = pow
-subtract = tensor_sub = sub
+tensor_sub = sub
 tensor_add = add

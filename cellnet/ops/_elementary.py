@@ -12,7 +12,6 @@ __all__ = [
     "acosh",
     "arccos",
     "arccosh",
-    "arcsin",
     "arcsinh",
     "arctan",
     "arctan2",
@@ -207,7 +206,6 @@ def rad2deg(x: Operand) -> jax.Array:
     return jnp.rad2deg(floating(x))
 
 
-arcsin = asin
 arccos = acos
 arctan = atan
 arctan2 = atan2

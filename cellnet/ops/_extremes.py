@@ -13,7 +13,7 @@ from cellnet.kernels.reduction import folded, total
 from cellnet.ops._axes import Axes, as_axis, count, over
 from cellnet.ops._promotion import promote
 
-__all__ = ["amax", "amin", "aminmax", "argmax", "argmin", "max", "min", "reduce_max", "reduce_min"]
+__all__ = ["amax", "amin", "aminmax", "argmax", "argmin", "max", "min"]
 
 Pick: TypeAlias = Callable[..., jax.Array]  # jnp.max or jnp.min
 
@@ -173,7 +173,3 @@ def _selection(pick: Pick, x: jax.Array, axis: int | None, keepdims: bool) -> Se
 def taken(x: jax.Array, indices: jax.Array, axis: int) -> jax.Array:
     """Gather along `axis` at indices that are known to be in range."""
     return jnp.take_along_axis(x, indices, axis, mode="promise_in_bounds")
-
-
-reduce_max = amax
-reduce_min = amin

@@ -40,14 +40,13 @@ class MathMethods(RandomMethods):
     addcdiv = _arithmetic.addcdiv
     addcmul = _arithmetic.addcmul
     div = divide = _arithmetic.div
-    float_power = _arithmetic.float_power
     floor_divide = _arithmetic.floor_divide
     fmod = _arithmetic.fmod
     gcd = _arithmetic.gcd
     lcm = _arithmetic.lcm
     ldexp = _arithmetic.ldexp
     lerp = _arithmetic.lerp
-    mul = multiply = _arithmetic.mul
+    mul = _arithmetic.mul
     neg = negative = _arithmetic.neg
     positive = _arithmetic.positive
     pow = _arithmetic.pow
@@ -104,7 +103,6 @@ class MathMethods(RandomMethods):
     tanh = _elementary.tanh
 
     allclose = _logic.allclose
-    approximate_equal = _logic.approximate_equal
     bitwise_and = _logic.bitwise_and
     bitwise_left_shift = _logic.bitwise_left_shift
     bitwise_not = invert = _logic.bitwise_not
@@ -208,7 +206,23 @@ class MathMethods(RandomMethods):
     renorm = accepting(_norms.renorm)
 
     log_softmax = accepting(_activation.log_softmax)
-    softmax = accepting(_activation.softmax)
+
+    @accepting
+    def softmax(self, axis: int = -1, dtype: DTypeLike = None) -> Tensor:
+        """Return `exp(x) / sum(exp(x))` along `axis`."""
+        return _activation.softmax(self, axis, dtype=dtype)
+
+    def multiply(self, value: Any) -> Tensor:
+        """Return `self * value`."""
+        return _arithmetic.mul(self, value)
+
+    def float_power(self, other: Any) -> Tensor:
+        """Return `self ** other` in 64-bit floats."""
+        return _arithmetic.float_power(self, other)
+
+    def approximate_equal(self, other: Any, tolerance: float = 1e-5) -> Tensor:
+        """Return where `abs(self - other) < tolerance`."""
+        return _logic.approximate_equal(self, other, tolerance)
 
     @accepting
     def cumsum(self, axis: int | None = None, dtype: DTypeLike = None) -> Tensor:

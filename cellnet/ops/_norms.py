@@ -112,6 +112,13 @@ def _matrix_norm(x: jax.Array, order: float | str, axis: Axes, keepdims: bool) -
     return (jnp.expand_dims(result, axes) if keepdims else result).astype(x.real.dtype)
 
 
+@op(name="cond")
+def condition_number(A: Operand, p: float | str | None = None) -> jax.Array:
+    """Return `matrix_norm(A, p) * matrix_norm(inverse(A), p)`, by default with `p=2`."""
+    x = floating(A)
+    return jnp.linalg.cond(widened(x), p).astype(x.real.dtype)
+
+
 @op
 def renorm(input: Operand, p: float, axis: int, maxnorm: Operand) -> jax.Array:
     """Scale down each slice along `axis` whose `p`-norm exceeds `maxnorm`."""

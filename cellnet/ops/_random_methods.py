@@ -35,8 +35,10 @@ class RandomMethods:
     multinomial = _random.multinomial
     random_categorical = _random.random_categorical
 
-    def bernoulli(self) -> Tensor:
+    def bernoulli(self, *, generator: None = None) -> Tensor:
         """Draw 1 with each element as its probability, else 0."""
+        if generator is not None:
+            raise TypeError("Tensor.bernoulli: generator must be None; call cellnet.set_seed.")
         return _random.bernoulli(self, self)
 
     def uniform(self: Any, from_: Operand = 0.0, to: Operand = 1.0) -> Tensor:

@@ -10,7 +10,6 @@ from cellnet.kernels.layout import widened
 from cellnet.ops._promotion import floating, floats
 
 __all__ = [
-    "bessel_i0",
     "bessel_i0e",
     "bessel_i1",
     "bessel_i1e",
@@ -138,6 +137,3 @@ def logit(input: Operand, eps: float | None = None) -> jax.Array:
         return jnp.log(x / (1 - x))
 
     return _wide(log_odds, input)
-
-
-bessel_i0 = i0

@@ -24,7 +24,7 @@ from cellnet.graph.trace import Trace, specs_of, try_trace, under_gradient
 from cellnet.ops._joining import stack
 from cellnet.transforms.staging import State, Step, filled, leaves_of, map_leaves, run_staged
 
-__all__ = ["ForiLoop", "Scan", "WhileLoop", "cond", "fori_loop", "scan", "while_loop"]
+__all__ = ["ForiLoop", "Scan", "WhileLoop", "fori_loop", "scan", "while_loop"]
 
 Function = Callable[..., Any]
 

@@ -182,7 +182,7 @@ fix = trunc = _unary(ops.trunc)
 rint = _unary(ops.round)
 arccos = respelled(_unary(ops.arccos), x="input")
 arccosh = _unary(ops.arccosh)
-arcsin = _unary(ops.arcsin)
+arcsin = _unary(ops.asin)
 arcsinh = _unary(ops.arcsinh)
 arctan = _unary(ops.arctan)
 arctanh = _unary(ops.arctanh)
@@ -244,7 +244,7 @@ maximum = _binary(ops.maximum)
 minimum = _binary(ops.minimum)
 multiply = _binary(ops.multiply)
 not_equal = _binary(ops.not_equal)
-subtract = _binary(ops.subtract)
+subtract = _binary(ops.sub)
 
 
 def cbrt(x: Any, dtype: DTypeLike = None) -> Tensor:
