@@ -22,7 +22,8 @@ def build(traced: jax.stages.Traced, device: Device) -> Callable[..., Any]:
     """Compile for `device`, and return a function from flat arrays to a tuple of arrays."""
     lowered = traced.lower()
     options = CPU_COMPILER_OPTIONS if device.is_cpu else None
-    cache = user_cache()
+    # Processes that share a program compile it together, so none may skip that.
+    cache = user_cache() if device.sharding.is_fully_addressable else None
     text = "" if cache is None else lowered.as_text()
     if cache is None or "callback" in text:  # a Python callback is not part of the text
         return native_call(lowered.compile(options))
@@ -30,9 +31,9 @@ def build(traced: jax.stages.Traced, device: Device) -> Callable[..., Any]:
     key = hashlib.sha256(f"{facts}{text}".encode()).hexdigest()
     if (stored := cache.load(key)) is not None:
         with suppress(Exception):
-            where = device.jax_device
+            where = sorted(device.sharding.device_set, key=lambda each: each.id)
             program, inputs, outputs = pickle.loads(stored)
-            loaded = deserialize_and_load(program, inputs, outputs, where.client, [where])
+            loaded = deserialize_and_load(program, inputs, outputs, where[0].client, where)
             return native_call(loaded)
     compiled = lowered.compile(options)
     with suppress(NotImplementedError, ValueError, jax.errors.JaxRuntimeError):

@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import compress
+from operator import attrgetter
 from typing import Any, TypeAlias
 
 import jax
@@ -22,10 +23,12 @@ from cellnet.core.devices import Device, describe_devices, get_device, to_host
 from cellnet.core.settings import config
 from cellnet.core.spec import Spec, spec_of
 from cellnet.core.state import replaced, unrecorded
-from cellnet.kernels.target import CPU_COMPILER_OPTIONS, TARGET
+from cellnet.kernels.target import TARGET
 
 Arrays: TypeAlias = Sequence[jax.Array]
 Mask: TypeAlias = tuple[bool, ...]
+
+_sharding_of = attrgetter("sharding")
 
 
 class Plan:
@@ -78,7 +81,16 @@ class Plan:
         if self.device is None:
             return jax.enable_x64(True)(self.call)  # type: ignore[no-any-return]
         if self.mesh is not None:
-            return self._for_any_layout(self.mesh, donated)
+            return self._for_any_layout(donated)
+        return self._build(donated, [self.device.sharding] * len(self.inputs))
+
+    def _for_any_layout(self, donated: tuple[int, ...]) -> Callable[..., Arrays]:
+        """A Spec names no layout on a mesh, so build for those that the arrays come in."""
+        build = functools.cache(functools.partial(self._build, donated))
+        return lambda *arrays: build(tuple(map(_sharding_of, arrays)))(*arrays)
+
+    def _build(self, donated: tuple[int, ...], shardings: Sequence[Any]) -> Callable[..., Arrays]:
+        assert self.device is not None
         start = time.perf_counter()
         with _tracing():
             # Only the outer function is new; the trace of `call` is reused.
@@ -86,24 +98,13 @@ class Plan:
             outer = jax.jit(
                 self.call,
                 donate_argnums=donated,
-                out_shardings=self.device.sharding,
+                out_shardings=None if self.mesh and self.inputs else self.device.sharding,
                 keep_unused=True,
             )
-            traced = outer.trace(*(spec.abstract() for spec in self.inputs))
+            traced = outer.trace(*map(Spec.abstract, self.inputs, shardings))
             executable = compiler.build(traced, self.device)
         self.compile_seconds += time.perf_counter() - start
         return executable
-
-    def _for_any_layout(self, mesh: Device, donated: tuple[int, ...]) -> Callable[..., Arrays]:
-        """Leave compiling to JAX, which does it for each layout that the arrays come in."""
-        outer = jax.jit(
-            _tracing()(lambda *arrays: self.call(*arrays)),
-            donate_argnums=donated,
-            out_shardings=None if self.inputs else mesh.sharding,
-            keep_unused=True,
-            compiler_options=CPU_COMPILER_OPTIONS if mesh.is_cpu else None,
-        )
-        return jax.enable_x64(True)(outer)  # type: ignore[no-any-return]
 
     def _first_run(self, *arrays: jax.Array) -> Arrays:
         self.run = self.compile()

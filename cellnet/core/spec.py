@@ -44,9 +44,10 @@ class Spec:
     def _aval(self) -> Any:
         return jax.core.ShapedArray(self.shape, self.dtype, weak_type=self.weak)
 
-    def abstract(self) -> jax.ShapeDtypeStruct:
-        """Describe such an array to JAX."""
-        sharding = self.device.sharding if self.device else None
+    def abstract(self, sharding: Any = None) -> jax.ShapeDtypeStruct:
+        """Describe such an array to JAX; by default, as whole on its device."""
+        if sharding is None and self.device is not None:
+            sharding = self.device.sharding
         return jax.ShapeDtypeStruct(self.shape, self.dtype, sharding=sharding, weak_type=self.weak)
 
     def filled(self, fill: Callable[[np.ndarray], object]) -> jax.Array:
