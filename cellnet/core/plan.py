@@ -172,13 +172,11 @@ def _scoped(
     name: str, function: Callable[..., Arrays], device: Device | None, allow_tf32: bool
 ) -> Callable[..., Arrays]:
     platform = (device or get_device()).jax_device.platform
-    # The CPU's kernels reshape across the batch, which hides a mesh's layouts from XLA.
-    target = "any" if platform == "cpu" and device is not None and device.is_mesh else platform
 
     def scoped(*arrays: jax.Array) -> Arrays:
         # A kernel tuned for the CPU chooses by size, and `export` leaves some sizes free.
         free = any(jax.export.is_symbolic_dim(size) for x in arrays for size in jnp.shape(x))
-        token = TARGET.set("any" if free else target)
+        token = TARGET.set("any" if free else platform)
         try:
             with jax.default_matmul_precision(
                 None if allow_tf32 or platform == "cpu" else "highest"
