@@ -15,6 +15,7 @@ import numpy as np
 
 from cellnet.core.devices import Device, get_device
 from cellnet.core.plan import Arrays, Plan
+from cellnet.core.refusals import Call
 from cellnet.core.settings import config
 from cellnet.core.spec import Spec, spec_of
 from cellnet.core.symbols import Symbol, symbol_in
@@ -175,31 +176,20 @@ class Op:
         def flat(*arrays: jax.Array) -> Arrays:
             rest = iter(autocast(self.name, arrays) if autocast else arrays)
             filled = [_fill(part, rest) for part in template]
-            count = len(filled) - len(names)
             result = self.function(*filled[:count], **dict(zip(names, filled[count:], strict=True)))
             kinds.append(type(result))
             return result if isinstance(result, tuple | list) else (result,)
 
+        count = len(values) - len(names)
+        keywords = dict(zip(names, values[count:], strict=True))
+        call = Call(self.name, self.function, values[:count], keywords)
+        call.check()
         try:
             plan = Plan(self.name, flat, [each._spec for each in operands], costly=self.costly)
-        except (TypeError, ValueError, IndexError) as error:
-            raise self._named_error(error) from None
-        except AttributeError as error:
-            if not str(error).startswith("'NoneType'") or not any(v is None for v in values):
-                raise
-            raise TypeError(f"{self.name}: needs a Tensor, got None.") from None
+        except Exception as error:
+            call.reword(error, always=True)
+            raise
         return Bound(plan, _packager(kinds[0]))
-
-    def _named_error(self, error: Exception) -> Exception:
-        text = str(error)
-        if isinstance(error, jax.errors.JAXTypeError) or text.startswith(self.name):
-            return error
-        kind = next(k for k in (TypeError, ValueError, IndexError) if isinstance(error, k))
-        if kind is TypeError and re.search(
-            "(?i)incompatible shapes|dimensions|cannot reshape", text
-        ):
-            kind = ValueError  # JAX reports some wrong shapes as wrong types
-        return kind(f"{self.name}: {text}").with_traceback(error.__traceback__)
 
 
 _OPTION = _Kind.OPTION
@@ -291,6 +281,7 @@ def op(function: Any = None, /, *, name: str | None = None, costly: bool = False
         try:
             (plan, package), operands = bind(args, kwargs)
         except Exception as error:
+            Call(definition.name, function, args, kwargs).reword(error)
             hide_internals(error)
             raise
         return package(apply(plan, operands))

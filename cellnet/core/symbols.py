@@ -3,7 +3,10 @@
 import functools
 import inspect
 from collections.abc import Callable
+from types import MethodType
 from typing import Any, ClassVar
+
+from cellnet.core.refusals import Call
 
 
 class Symbol:
@@ -32,13 +35,23 @@ def symbol_in(args: Any, kwargs: dict[str, Any]) -> Symbol | None:
 
 @functools.cache
 def deferrable(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Let a function that needs real Tensors be called with Symbols."""
+    """Let a function that needs real Tensors be called with Symbols, and name it in errors."""
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         if Symbol.exists and (symbol := symbol_in(args, kwargs)) is not None:
             return symbol.defer(function, args, kwargs)
-        return function(*args, **kwargs)
+        try:
+            return function(*args, **kwargs)
+        except Exception as error:
+            if function.__name__ == "__call__" and args:  # a class-style operator's
+                failed = Call(
+                    type(args[0]).__name__, MethodType(function, args[0]), args[1:], kwargs
+                )
+            else:
+                failed = Call(f"ops.{function.__name__.lstrip('_')}", function, args, kwargs)
+            failed.reword(error)
+            raise
 
     return call
 

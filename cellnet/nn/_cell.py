@@ -13,6 +13,7 @@ from typing import Any, Protocol, Self
 from cellnet.core.devices import DeviceLike
 from cellnet.core.dtypes import DTypeLike, is_float
 from cellnet.core.parameter import UNNAMED, Parameter, ParameterTuple
+from cellnet.core.refusals import Call
 from cellnet.core.settings import GRAPH_MODE, config
 from cellnet.core.state import state
 from cellnet.core.symbols import Symbol, symbol_in
@@ -85,6 +86,7 @@ class Cell(CellExtras, Hooks, Tracked):
                 return cache(self._run, args, kwargs)
             return self._run(*args, **kwargs) if self._wrappers else self.construct(*args, **kwargs)
         except Exception as error:
+            Call(type(self).__name__, self.construct, args, kwargs).reword(error)
             self._name_in(error)
             hide_internals(error)
             raise

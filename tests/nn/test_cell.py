@@ -200,5 +200,5 @@ def test_moving_a_deferred_cell_draws_nothing_and_gives_the_same_values():
 
 
 def test_a_layer_refuses_none_by_name(mode):
-    with pytest.raises(TypeError, match=r"Dense\(3, 2\): needs a Tensor, got None"):
+    with pytest.raises(TypeError, match=r"Dense\(3, 2\): \w+ must be a Tensor, got None"):
         nn.Dense(3, 2)(None)
