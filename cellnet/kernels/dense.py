@@ -3,10 +3,11 @@
 import math
 
 import jax
+import jax.numpy as jnp
 from jax import Array
 
 from cellnet.kernels.reduction import add_bias
-from cellnet.kernels.target import materialized, platform
+from cellnet.kernels.target import is_on_mesh, materialized, platform
 
 # Below this, transposing an operand costs more than the faster product saves.
 FEWEST_TRANSPOSED_ROWS = 128
@@ -14,6 +15,9 @@ FEWEST_TRANSPOSED_ROWS = 128
 
 def linear(x: Array, weight: Array, bias: Array | None = None) -> Array:
     """Return ``x @ weight.T + bias`` for ``(..., in)``, ``(out, in)`` and ``(out,)``."""
+    if platform() == "cpu" and is_on_mesh(weight):
+        # A mesh's exchanges undo the forms below, and this one gathers a split weight only once.
+        return add_bias(jnp.inner(x, weight), bias)
     rows = x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
     if platform() == "cpu" and len(rows) >= FEWEST_TRANSPOSED_ROWS:
         product = _tall_product(rows, weight)

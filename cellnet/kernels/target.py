@@ -2,7 +2,7 @@
 
 from contextvars import ContextVar
 
-from jax import Array, lax
+from jax import Array, lax, typeof
 
 CPU_COMPILER_OPTIONS: dict[str, str | bool | int] = {
     # The default library fusions are slow, and on JAX 0.10.2 sum some long axes wrongly.
@@ -19,6 +19,11 @@ TARGET: ContextVar[str] = ContextVar("cellnet_kernel_target", default="cpu")
 def platform() -> str:
     """Return the platform being traced for. Every choice is correct on every platform."""
     return TARGET.get()
+
+
+def is_on_mesh(x: Array) -> bool:
+    """Whether XLA may split ``x`` over several devices."""
+    return bool(typeof(x).sharding.mesh.size > 1)
 
 
 def materialized(x: Array) -> Array:
