@@ -1,6 +1,6 @@
 """Input pipelines: sources, samplers and transforms that work on NumPy arrays."""
 
-from cellnet.dataset import config, transforms, vision
+from cellnet.dataset import audio, config, text, transforms, vision
 from cellnet.dataset._dataset import Dataset, DatasetCache, zip
 from cellnet.dataset._files import (
     Cifar10Dataset,
@@ -9,6 +9,7 @@ from cellnet.dataset._files import (
     ImageFolderDataset,
     MnistDataset,
 )
+from cellnet.dataset._records import CSVDataset, Shuffle, TextFileDataset, TFRecordDataset
 from cellnet.dataset._run import row_rng
 from cellnet.dataset._samplers import (
     DistributedSampler,
@@ -25,6 +26,7 @@ from cellnet.dataset.config import get_seed, set_seed
 
 __all__ = [
     "BatchInfo",
+    "CSVDataset",
     "Cifar10Dataset",
     "Cifar100Dataset",
     "Dataset",
@@ -40,13 +42,18 @@ __all__ = [
     "Sampler",
     "Schema",
     "SequentialSampler",
+    "Shuffle",
     "SubsetRandomSampler",
     "SubsetSampler",
+    "TFRecordDataset",
+    "TextFileDataset",
     "WeightedRandomSampler",
+    "audio",
     "config",
     "get_seed",
     "row_rng",
     "set_seed",
+    "text",
     "transforms",
     "vision",
     "zip",

@@ -52,8 +52,8 @@ def is_pil(image: Image) -> bool:
     )
 
 
-def decode(data: Any) -> Image:
-    """Decode the bytes of an image file to a Pillow image in 8-bit RGB."""
+def decode(data: Any, keep_grey: bool = False) -> Image:
+    """Decode the bytes of an image file to a Pillow image in 8-bit RGB, or if kept in grey."""
     name = getattr(data, "path", None) or "the data"
     if not isinstance(data, bytes):
         data = np.asarray(data)
@@ -72,7 +72,8 @@ def decode(data: Any) -> Image:
             image = images.fromarray((np.asarray(image) >> 8).astype(np.uint8))
         elif image.mode == "P":
             image = image.convert("RGBA")
-        return image if image.mode == "RGB" else image.convert("RGB")
+        mode = "L" if keep_grey and image.mode in ("1", "L", "LA") else "RGB"
+        return image if image.mode == mode else image.convert(mode)
     except images.UnidentifiedImageError:
         raise ValueError(f"Decode: {name} is not an image in one of {_FORMATS}.") from None
     # Pillow's decoders raise many unrelated types for a damaged file.

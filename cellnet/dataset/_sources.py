@@ -1,10 +1,13 @@
 """Sources that read Python objects: arrays, sequences and generators."""
 
 import itertools
+import json
+import os
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import replace
+from pathlib import Path
 from types import GeneratorType
 from typing import Any
 
@@ -109,10 +112,29 @@ class NumpySlicesDataset(Dataset):
 
 
 class Schema:
-    """The names and dtypes of a ``GeneratorDataset``'s columns, and optionally their shapes."""
+    """The names and dtypes of a source's columns, and optionally their shapes.
 
-    def __init__(self) -> None:
+    ``schema_file`` is JSON: ``columns`` gives each name a ``type`` and a ``shape`` or ``rank``, and
+    ``numRows`` may limit the rows of a ``TFRecordDataset``.
+    """
+
+    def __init__(self, schema_file: str | os.PathLike[str] | None = None) -> None:
         self.columns: dict[str, tuple[np.dtype[Any], Sequence[int] | None]] = {}
+        self.num_rows: int | None = None
+        if schema_file is not None:
+            try:
+                self._read(json.loads(Path(schema_file).read_bytes()))
+            except (ValueError, LookupError, TypeError) as error:
+                raise ValueError(f"Schema: {schema_file} is not a schema: {error!r}.") from error
+
+    def _read(self, described: Any) -> None:
+        columns = described["columns"]
+        if isinstance(columns, dict):
+            columns = [{**columns[name], "name": name} for name in sorted(columns)]
+        for column in columns:
+            shape = () if column.get("rank") == 0 else column.get("shape")
+            self.add_column(column["name"], column["type"], shape)
+        self.num_rows = described.get("numRows")
 
     def add_column(self, name: str, de_type: Any, shape: Sequence[int] | None = None) -> None:
         """Declare a column. A size of -1 in ``shape`` matches any."""

@@ -119,7 +119,7 @@ class RandomApply(_Group):
 
     def __init__(self, transforms: Sequence[Operation], prob: float = 0.5) -> None:
         super().__init__(transforms)
-        self.prob = fraction("RandomApply", "prob", prob)
+        self.prob = fraction(self, "prob", prob)
 
     def _chosen(self) -> Sequence[Operation]:
         return self.transforms if row_rng().random() < self.prob else ()

@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 
 from cellnet.core import dtypes
+from cellnet.core.messages import message_classes
 from cellnet.core.parameter import Parameter
 from cellnet.train._files import (
     BadFileError,
@@ -44,34 +44,18 @@ _DTYPES = {
 }
 _TYPE_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
 
-# Each message's fields, as (name, number, type). A type in capitals is one of protobuf's.
 _SCHEMA = {
-    "Tensor": [("dims", 1, "INT64"), ("tensor_type", 2, "STRING"), ("tensor_content", 3, "BYTES")],
+    "Tensor": [
+        ("dims", 1, "INT64[]"),
+        ("tensor_type", 2, "STRING"),
+        ("tensor_content", 3, "BYTES"),
+    ],
     "Value": [("tag", 1, "STRING"), ("tensor", 2, "Tensor")],
     "Preface": [("entries", 1, "INT64"), ("notes", 2, "STRING")],
     "Checkpoint": [("value", 1, "Value"), ("preface", 15, "Preface")],
 }
 _VALUE_KEY, _PREFACE_KEY = b"\x0a", b"\x7a"  # how fields 1 and 15 begin
-
-
-def _message_classes() -> dict[str, Any]:
-    field_class = descriptor_pb2.FieldDescriptorProto
-    file = descriptor_pb2.FileDescriptorProto(name="checkpoint.proto")
-    for message, fields in _SCHEMA.items():
-        described = file.message_type.add(name=message)
-        for name, number, kind in fields:
-            field = described.field.add(name=name, number=number)
-            field.label = (
-                field_class.LABEL_REPEATED if name == "dims" else field_class.LABEL_OPTIONAL
-            )
-            if kind in _SCHEMA:
-                field.type, field.type_name = field_class.TYPE_MESSAGE, f".{kind}"
-            else:
-                field.type = getattr(field_class, f"TYPE_{kind}")
-    return message_factory.GetMessages([file], descriptor_pool.DescriptorPool())
-
-
-_MESSAGES = _message_classes()
+_MESSAGES = message_classes(_SCHEMA)
 
 
 def write(path: Path, values: Values, notes: str, crc_check: bool) -> None:

@@ -6,7 +6,7 @@ import struct
 import numpy as np
 from PIL import Image
 
-RGB = np.random.RandomState(0).randint(0, 256, (7, 10, 3)).astype(np.uint8)
+from tests.dataset.format_cases import RGB, audio_cases, file_cases, text_cases, vision_cases
 
 
 def encoded(pixels, kind="PNG"):
@@ -175,6 +175,8 @@ def cases(ds, root):
         if not isinstance(op, v.RandomColorAdjust):
             found[f"{name}, pil"] = lambda op=op: op(pil)
     chw, labels = RGB.transpose(2, 0, 1).copy(), np.array([[1], [2]], np.int32)
+    found |= vision_cases(v, root) | audio_cases(ds.audio)
+    found |= text_cases(ds, root) | file_cases(ds, root, rows)
     return found | {
         "hue, pil": lambda: v.RandomColorAdjust(hue=(0.2, 0.2))(pil),
         "Grayscale": lambda: v.Grayscale(3)(pil),

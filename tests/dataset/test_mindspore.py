@@ -12,6 +12,9 @@ from tests.dataset.cases import cases, plain, write_files
 RECORDED = json.loads(Path(__file__).with_name("mindspore_results.json").read_text())
 # MindSpore computes these on 8-bit arrays with OpenCV, which rounds in its own way.
 ROUNDED = (
+    "Adjust",
+    "GaussianBlur",
+    "read_image alpha",
     "Resize",
     "RandomResizedCrop",
     "brightness",

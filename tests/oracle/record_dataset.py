@@ -10,6 +10,8 @@ import tempfile
 from pathlib import Path
 
 import mindspore.dataset
+import mindspore.dataset.audio
+import mindspore.dataset.text
 import mindspore.dataset.transforms
 import mindspore.dataset.vision
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cellnet.core.arguments import fraction, positive_int, within
+from cellnet.core.arguments import fraction, integer, non_negative, positive_int, within
 from cellnet.dataset._checks import interval
 from cellnet.dataset._images import Image, is_pil, pillow, with_pillow
 from cellnet.dataset._run import row_rng
@@ -95,6 +95,52 @@ class RandomSharpness(_RandomEnhance):
     _quality = "Sharpness"
 
 
+class _Enhance(_Color):
+    def __init__(self, quality: str, argument: str, factor: float) -> None:
+        self.quality, self.factor = quality, non_negative(self, argument, factor)
+
+    def _change(self, pil: Image) -> Image:
+        return _enhance(self.quality, pil, self.factor)
+
+
+class AdjustBrightness(_Enhance):
+    """Multiply by a factor; 0 gives black."""
+
+    def __init__(self, brightness_factor: float) -> None:
+        super().__init__("Brightness", "brightness_factor", brightness_factor)
+
+
+class AdjustContrast(_Enhance):
+    """Scale the distance from the mean grey."""
+
+    def __init__(self, contrast_factor: float) -> None:
+        super().__init__("Contrast", "contrast_factor", contrast_factor)
+
+
+class AdjustSaturation(_Enhance):
+    """Scale the saturation; 0 gives grey."""
+
+    def __init__(self, saturation_factor: float) -> None:
+        super().__init__("Color", "saturation_factor", saturation_factor)
+
+
+class AdjustSharpness(_Enhance):
+    """Scale the sharpness; 0 blurs and 1 changes nothing."""
+
+    def __init__(self, sharpness_factor: float) -> None:
+        super().__init__("Sharpness", "sharpness_factor", sharpness_factor)
+
+
+class AdjustHue(_Color):
+    """Turn the hue by ``hue_factor`` turns, from -0.5 to 0.5."""
+
+    def __init__(self, hue_factor: float) -> None:
+        self.hue_factor = within(self, "hue_factor", hue_factor, -0.5, 0.5)
+
+    def _change(self, pil: Image) -> Image:
+        return _turn_hue(pil, self.hue_factor)
+
+
 class Grayscale(_Color):
     """Convert to grey, in one channel or three equal ones."""
 
@@ -157,6 +203,42 @@ class Invert(_Color):
 
     def _change(self, pil: Image) -> Image:
         return pillow().ImageOps.invert(pil)
+
+
+class Solarize(_Color):
+    """Invert the values in the range ``threshold``; one number, or equal ends, reach up to 255."""
+
+    def __init__(self, threshold: float | Pair) -> None:
+        pair = threshold if isinstance(threshold, Sequence) else (threshold, threshold)
+        self.threshold = interval(type(self).__name__, "threshold", pair, 0, 255)
+
+    def _range(self) -> Sequence[float]:
+        return self.threshold
+
+    def _change(self, pil: Image) -> Image:
+        low, high = self._range()
+        high = 255 if low == high else high
+        return pil.point(lambda level: 255 - level if low <= level <= high else level)
+
+
+class RandomSolarize(Solarize):
+    """``Solarize`` a range whose ends are drawn from ``threshold``."""
+
+    def __init__(self, threshold: tuple[int, int] = (0, 255)) -> None:
+        super().__init__(threshold)
+
+    def _range(self) -> Sequence[float]:
+        return sorted(row_rng().randint(*map(int, self.threshold)) for _ in range(2))
+
+
+class Posterize(_Color):
+    """Keep only the highest ``bits`` of each value."""
+
+    def __init__(self, bits: int) -> None:
+        self.bits = int(within(self, "bits", integer(self, "bits", bits), 0, 8))
+
+    def _change(self, pil: Image) -> Image:
+        return pillow().ImageOps.posterize(pil, self.bits)
 
 
 class RandomPosterize(_Color):

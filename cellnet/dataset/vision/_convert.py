@@ -1,5 +1,6 @@
 """Transforms that change how an image is represented: its encoding, layout and value range."""
 
+import enum
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,6 +17,23 @@ from cellnet.dataset.transforms import BatchTransform, Transform
 def read_file(filename: str | os.PathLike[str]) -> Array:
     """Return the bytes of a file as a uint8 array."""
     return FileBytes.of(Path(filename).read_bytes(), filename)
+
+
+class ImageReadMode(enum.IntEnum):
+    """The channels of ``read_image``: one if the file is grey and else three; one; or three."""
+
+    UNCHANGED = 0
+    GRAYSCALE = 1
+    COLOR = 2
+
+
+def read_image(
+    filename: str | os.PathLike[str], mode: ImageReadMode = ImageReadMode.UNCHANGED
+) -> Array:
+    """Return a file's pixels as uint8 ``(H, W, 1)`` grey or ``(H, W, 3)`` RGB."""
+    mode = ImageReadMode(mode)
+    image = decode(read_file(filename), keep_grey=mode != ImageReadMode.COLOR)
+    return np.atleast_3d(np.array(image.convert("L") if mode == ImageReadMode.GRAYSCALE else image))
 
 
 class Decode(Transform):

@@ -73,6 +73,17 @@ class Resize(_Geometry):
         return super().on_batch(batch)
 
 
+class RandomResize(Transform):
+    """``Resize`` with an interpolation drawn from nearest, bilinear, bicubic and area."""
+
+    def __init__(self, size: Size) -> None:
+        self.size = _sizes(self, "size", size, (1, 2), 1)
+
+    def __call__(self, image: Image) -> Image:
+        methods = Inter.NEAREST, Inter.BILINEAR, Inter.BICUBIC, Inter.AREA
+        return Resize(self.size, row_rng().choice(methods))(image)
+
+
 class Pad(_Geometry):
     """Add a border.
 
@@ -270,6 +281,11 @@ class RandomVerticalFlip(_RandomFlip):
     _flip = VerticalFlip()
 
 
+def fill_colour(pil: Image, fill_value: Size) -> tuple[int, ...]:
+    """Return one value for each of a Pillow image's channels."""
+    return tuple(np.broadcast_to(fill_value, len(pil.getbands())).tolist())
+
+
 class RandomRotation(Transform):
     """Rotate anticlockwise by a random angle.
 
@@ -296,7 +312,7 @@ class RandomRotation(Transform):
 
     def __call__(self, image: Image) -> Image:
         def rotate(pil: Image) -> Image:
-            fill = tuple(np.broadcast_to(self.fill_value, len(pil.getbands())).tolist())
+            fill = fill_colour(pil, self.fill_value)
             angle, method = row_rng().uniform(*self.degrees), pillow_filter(self.resample)
             return pil.rotate(angle, method, self.expand, self.center, fillcolor=fill)
 

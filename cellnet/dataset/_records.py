@@ -1,0 +1,284 @@
+"""Sources whose files hold one record after another: lines, CSV and TFRecord."""
+
+import csv
+import enum
+import functools
+import glob
+import os
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cellnet.dataset._checks import column_list
+from cellnet.dataset._dataset import Dataset, DatasetCache, Traits
+from cellnet.dataset._rows import Array, Positions, Row, Table
+from cellnet.dataset._run import Run
+from cellnet.dataset._samplers import Sampled
+from cellnet.dataset._sources import Schema, sampled
+
+File = str | os.PathLike[str]
+Files = File | Sequence[File]
+
+
+class Shuffle(enum.StrEnum):
+    """What takes a new order in every epoch: nothing, all rows, or only the files."""
+
+    FALSE = "false"
+    GLOBAL = "global"
+    FILES = "files"
+
+
+def text_lines(path: File) -> Iterator[str]:
+    """Yield a UTF-8 file's lines with their ends, but without a byte order mark."""
+    with open(path, encoding="utf-8-sig", newline="") as file:
+        try:
+            yield from file
+        except UnicodeDecodeError as error:
+            raise ValueError(f"dataset: {path} is not UTF-8 text; save it as such.") from error
+
+
+def _paths(owner: str, files: Files) -> list[Path]:
+    """Return the files that names or patterns give, in order of name."""
+    found = set()
+    for pattern in [files] if isinstance(files, str | os.PathLike) else files:
+        name = os.path.expanduser(pattern)
+        matches = [name] if os.path.isfile(name) else glob.glob(name, recursive=True)
+        if not (paths := {Path(each).absolute() for each in matches if os.path.isfile(each)}):
+            raise FileNotFoundError(f"{owner}: no file matches {name!r}.")
+        found |= paths
+    return sorted(found)
+
+
+def _sampled_files(
+    owner: str,
+    counts: Sequence[int],
+    read: Callable[[int], Row],
+    num_samples: int | None,
+    shuffle: Shuffle | bool,
+    num_shards: int | None,
+    shard_id: int | None,
+) -> Sampled:
+    """Sample the rows of files that hold ``counts`` each. ``read`` numbers them throughout."""
+    if not sum(counts):
+        raise ValueError(f"{owner}: the files hold no rows.")
+    table = Table(sum(counts), lambda at: [read(index) for index in at.tolist()])
+    by_file: list[Positions] = np.split(np.arange(table.size), np.cumsum(counts)[:-1])
+
+    def open_table(run: Run) -> Table:
+        if shuffle != Shuffle.FILES:
+            return table
+        order = (run.shared() if num_shards else run).order_rng(0).permutation(len(counts))
+        return table.select(np.concatenate([by_file[at] for at in order]))
+
+    rows = shuffle == Shuffle.GLOBAL if isinstance(shuffle, Shuffle) else shuffle
+    return sampled(owner, open_table, num_samples, rows, None, num_shards, shard_id)
+
+
+class TextFileDataset(Dataset):
+    """The lines of UTF-8 files, in the column ``text``. Empty lines are left out.
+
+    ``dataset_files`` are names or glob patterns. The other arguments are those of
+    ``NumpySlicesDataset``, though ``shuffle`` may also be a ``Shuffle``.
+    """
+
+    def __init__(
+        self,
+        dataset_files: Files,
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: Shuffle | bool = Shuffle.GLOBAL,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        cache: DatasetCache | None = None,
+    ) -> None:
+        owner = "TextFileDataset"
+        files = [
+            [text for line in text_lines(path) if (text := line.rstrip("\r\n"))]
+            for path in _paths(owner, dataset_files)
+        ]
+        lines, counts = [line for file in files for line in file], [len(file) for file in files]
+        sampling = (num_samples, shuffle, num_shards, shard_id)
+        open_pass = _sampled_files(owner, counts, lambda at: [np.array(lines[at])], *sampling)
+        super().__init__(["text"], open_pass, Traits())
+
+
+class CSVDataset(Dataset):
+    """The rows of UTF-8 CSV files, which are read into memory at once.
+
+    Args:
+        dataset_files: Names or glob patterns.
+        field_delim: What separates fields.
+        column_defaults: For each column an int, a float or a string, which makes it int32, float32
+            or text, and stands in for an empty field. By default all are text.
+        column_names: Without them, each file's first row names the columns.
+
+    The other arguments are those of ``TextFileDataset``.
+    """
+
+    def __init__(
+        self,
+        dataset_files: Files,
+        field_delim: str = ",",
+        column_defaults: Sequence[int | float | str] | None = None,
+        column_names: Sequence[str] | None = None,
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: Shuffle | bool = Shuffle.GLOBAL,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        cache: DatasetCache | None = None,
+    ) -> None:
+        owner = "CSVDataset"
+        names, rows, counts = column_names, [], []
+        for path in _paths(owner, dataset_files):
+            reader = csv.reader(text_lines(path), delimiter=field_delim, strict=True)
+            records = filter(None, reader)
+            try:
+                header = None if column_names else next(records, None)
+                names = names or header
+                if header and header != names:
+                    raise ValueError(f"the columns are {header}, but were {names} before")
+                defaults = column_defaults or [""] * len(names or ())
+                found = [_typed(fields, defaults) for fields in records]
+            except (ValueError, OverflowError, csv.Error) as error:
+                raise ValueError(f"{owner}: {path}, line {reader.line_num}: {error}") from error
+            rows += found
+            counts.append(len(found))
+        if rows and len(rows[0]) != len(names or ()):
+            raise ValueError(f"{owner}: got {len(rows[0])} column_defaults for {names}.")
+        sampling = (num_samples, shuffle, num_shards, shard_id)
+        open_pass = _sampled_files(owner, counts, lambda at: [*map(np.array, rows[at])], *sampling)
+        super().__init__(column_list(owner, names or ()), open_pass, Traits())
+
+
+def _typed(fields: list[str], defaults: Sequence[int | float | str]) -> list[Any]:
+    if len(fields) != len(defaults):
+        raise ValueError(f"there are {len(fields)} fields for {len(defaults)} columns")
+    kinds: dict[type, Any] = {int: np.int32, float: np.float32}
+    return [
+        kinds.get(type(default), str)(field or default)
+        for field, default in zip(fields, defaults, strict=True)
+    ]
+
+
+# A record is its length, that length's checksum, an `Example` message and its checksum.
+_LENGTH_BYTES, _CHECKSUM_BYTES = 8, 4
+_EXAMPLE = {
+    "Bytes": [("value", 1, "BYTES[]")],
+    "Floats": [("value", 1, "FLOAT[]")],
+    "Ints": [("value", 1, "INT64[]")],
+    "Feature": [("uint8", 1, "Bytes"), ("float32", 2, "Floats"), ("int64", 3, "Ints")],
+    "Entry": [("name", 1, "STRING"), ("feature", 2, "Feature")],
+    "Features": [("entries", 1, "Entry[]")],
+    "Example": [("features", 1, "Features")],
+}
+
+
+class TFRecordDataset(Dataset):
+    """The ``Example`` messages in TFRecord files. Their checksums are not verified.
+
+    Args:
+        dataset_files: Names or glob patterns.
+        schema: A ``Schema`` or its JSON file. By default the columns are the first record's
+            features in order of name, as vectors of int64, float32 or, for bytes, uint8.
+        columns_list: The columns to read.
+        shard_equal_rows: Without effect: shards always have the same number of rows.
+        compression_type: Must be None or "".
+
+    The other arguments are those of ``TextFileDataset``.
+    """
+
+    def __init__(
+        self,
+        dataset_files: Files,
+        schema: Schema | File | None = None,
+        columns_list: Sequence[str] | None = None,
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: Shuffle | bool = Shuffle.GLOBAL,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        shard_equal_rows: bool = False,
+        cache: DatasetCache | None = None,
+        compression_type: str | None = None,
+    ) -> None:
+        owner = "TFRecordDataset"
+        if compression_type:
+            raise ValueError(f"{owner}: cannot read {compression_type!r} files; unpack them.")
+        layout = schema if isinstance(schema, Schema) else Schema(schema)
+        paths = _paths(owner, dataset_files)
+        spans = [_spans(path) for path in paths]
+        counts = [len(each) for each in spans]
+        places, files = np.concatenate(spans), np.repeat(np.arange(len(paths)), counts)
+
+        def read(index: int) -> Row:
+            path = paths[files[index]]
+            features = _features(path, *places[index])
+            try:
+                return [_column(name, features, layout) for name in names]
+            except ValueError as error:
+                raise ValueError(f"{owner}: {path}: {error}") from error
+
+        sampling = (num_samples or layout.num_rows, shuffle, num_shards, shard_id)
+        open_pass = _sampled_files(owner, counts, read, *sampling)
+        listed = columns_list or layout.columns or sorted(_features(paths[files[0]], *places[0]))
+        names = column_list(owner, list(listed))
+        super().__init__(names, open_pass, Traits(slow=True))
+
+
+def _spans(path: Path) -> Array:
+    """Return the start and the length of each message in a file."""
+    spans, start, size = [], 0, path.stat().st_size
+    with path.open("rb") as file:
+        while start < size:
+            file.seek(start)
+            length = int.from_bytes(file.read(_LENGTH_BYTES), "little")
+            start += _LENGTH_BYTES + _CHECKSUM_BYTES
+            spans.append((start, length))
+            start += length + _CHECKSUM_BYTES
+            if start > size or not length:
+                raise ValueError(
+                    f"TFRecordDataset: {path} is cut short, compressed or not a TFRecord file; "
+                    f"record {len(spans)} claims {length} bytes."
+                )
+    return np.array(spans, np.int64).reshape(-1, 2)
+
+
+@functools.cache
+def _example_class() -> Any:
+    from cellnet.core.messages import message_classes
+
+    return message_classes(_EXAMPLE)["Example"]
+
+
+def _features(path: Path, start: int, length: int) -> dict[str, Any]:
+    from google.protobuf.message import DecodeError
+
+    with path.open("rb") as file:
+        file.seek(start)
+        try:
+            example = _example_class().FromString(file.read(length))
+        except DecodeError as error:
+            raise ValueError(f"TFRecordDataset: {path} is damaged at byte {start}.") from error
+    return {entry.name: entry.feature for entry in example.features.entries}
+
+
+def _column(name: str, features: dict[str, Any], schema: Schema) -> Array:
+    if name not in features:
+        raise ValueError(f"a record has {sorted(features)}, but no {name!r}.")
+    lists = [(field.name, list(held.value)) for field, held in features[name].ListFields()]
+    kind, values = lists[0] if lists else ("float32", [])
+    dtype, shape = schema.columns.get(name, (np.dtype(kind), None))
+    if kind != "uint8":
+        array = np.array(values, kind).astype(dtype)
+        if dtype.kind != "f" and array.tolist() != values:
+            raise ValueError(f"the {kind} values of {name!r} do not fit in {dtype}.")
+    elif dtype.kind == "U":
+        array = np.array([each.decode() for each in values])
+    else:
+        # MindSpore makes several strings equally long with spaces.
+        width = max(map(len, values), default=0)
+        array = np.frombuffer(b"".join(each.ljust(width) for each in values), kind).astype(dtype)
+    return array if shape is None else array.reshape(shape)
