@@ -9,8 +9,13 @@ Install mindcv beside each library (`pip install --no-deps mindcv==0.3.0 pyyaml 
 unless the parameters' names, shapes and order agree, the logits agree in both modes, no call falls
 back from its graph, and a training step in graph mode changes the parameters alike. An error is the
 largest difference over the largest expected magnitude. Both sides draw the same weights from each
-parameter's name, and train without dropout, as their random streams differ. The whole takes about
-half an hour of one core.
+parameter's name, and train without dropout, as their random streams differ.
+
+Every error must be within `TOLERANCE`, with one exception. A ReLU or a maximum that rounding tips
+the other way changes a gradient by a jump, so some models' steps are not defined that finely in
+float32. Where a step misses, it is taken again in float64, from weights and images jittered by as
+much as float32 rounds. MindSpore's step and cellnet's must then both lie within twice the jittered
+steps' spread of the exact one. The whole takes about an hour of one core.
 """
 
 import argparse
@@ -24,8 +29,9 @@ import numpy as np
 
 CLASSES = 10
 TOLERANCE = 1e-4
-# Batch norm over two small images magnifies rounding, and a ReLU near zero may take either side.
-STEP_TOLERANCE = 2e-2
+# Eight float32 roundings, about what a convolution's sum of some hundred terms gathers.
+JITTER = 8 * 2.0**-24
+JITTERED_STEPS = 4
 
 # Each family's smallest model, and the side of a small image that it accepts. Four families do
 # not run on MindSpore 2.10's CPU: halonet, pvt, rexnet and volo.
@@ -122,21 +128,50 @@ def sampled(net):
     return np.concatenate([each[:: each.size // 97 + 1].astype(np.float64) for each in arrays])
 
 
-def train_step(ms, net, images):
-    """Return the loss of one step, and the changes that it made."""
+def step_cell(ms, net):
     from mindcv.loss import create_loss
 
     net.set_train(True)
     for _, cell in net.cells_and_names():
         if isinstance(cell, ms.nn.Dropout):
             cell.set_train(False)
-    before = sampled(net)
-    step = ms.nn.TrainOneStepCell(
+    return ms.nn.TrainOneStepCell(
         ms.nn.WithLossCell(net, create_loss("CE", label_smoothing=0.1, aux_factor=0.4)),
         ms.nn.Momentum(net.trainable_params(), 1.0, 0.9),
     )
+
+
+def train_step(ms, net, step, images):
+    """Return the loss of one step, and the changes that it made."""
+    before = sampled(net)
     loss = step(images, ms.Tensor([1, 7], ms.int32)).asnumpy()
     return loss, sampled(net) - before
+
+
+def float64_steps(cn, family):
+    """Yield the changes of the exact step, and then those of each jittered one."""
+    net, images = build(cn, family)
+    step = step_cell(cn, net.to(dtype=cn.float64))
+    state = [(each, each.asnumpy()) for each in step.get_parameters() if each.dtype == cn.float64]
+    rng = np.random.default_rng(0)
+
+    def jittered(array, amount):
+        return array * (1 + rng.uniform(-amount, amount, array.shape))
+
+    for amount in [0] + [JITTER] * JITTERED_STEPS:
+        for parameter, start in state:
+            parameter.set_data(jittered(start, amount))
+        yield train_step(cn, net, step, cn.Tensor(jittered(images.asnumpy(), amount)))[1]
+
+
+def is_rounding(cn, family, ours, theirs):
+    """Judge whether float32's rounding explains two steps' difference, and give the figures."""
+    with cn.using_mode(cn.GRAPH_MODE):
+        exact, *others = float64_steps(cn, family)
+    spread = max(error(each, exact) for each in others)
+    ours, theirs = error(ours, exact), error(theirs, exact)
+    note = f"from float64: cellnet {ours:.1e}, MindSpore {theirs:.1e}, jittered {spread:.1e}"
+    return max(ours, theirs) <= 2 * spread, note
 
 
 def record(family, path):
@@ -144,8 +179,7 @@ def record(family, path):
 
     net, images = build(ms, family)
     found = {"names": names(net), "logits": net(images).asnumpy()}
-    np.savez(path, **found)  # kept, should MindSpore lack a kernel for the step
-    loss, changes = train_step(ms, net, images)
+    loss, changes = train_step(ms, net, step_cell(ms, net), images)
     np.savez(path, **found, loss=loss, changes=changes)
     # Were the two images' logits alike, they would say little about the layers before the last.
     return True, f"the images' logits differ by {error(*found['logits']):.0e}"
@@ -172,15 +206,16 @@ def check(family, path):
         # The second call is the one that the cached graph serves.
         errors["graph"] = max(error(net(images).asnumpy(), expected["logits"]) for _ in range(2))
         report = cn.explain(net)
-        loss, changes = train_step(cn, net, images)
-    if "loss" in expected:
-        errors["loss"] = error(loss, expected["loss"])
-        errors["step"] = error(changes, expected["changes"])
+        loss, changes = train_step(cn, net, step_cell(cn, net), images)
+    errors["loss"] = error(loss, expected["loss"])
+    errors["step"] = error(changes, expected["changes"])
     fallbacks = [str(each.message) for each in caught if each.category is cn.FallbackWarning]
-    passed = report.graphs == 1 and not fallbacks and np.isfinite(changes).all() and changes.any()
-    for kind, value in errors.items():
-        passed &= value <= (STEP_TOLERANCE if kind == "step" else TOLERANCE)
-    notes = [f"{kind} {value:.0e}" for kind, value in errors.items()]
+    notes = [f"{kind} {value:.1e}" for kind, value in errors.items()]
+    agrees = {kind: value <= TOLERANCE for kind, value in errors.items()}
+    if not agrees["step"]:
+        agrees["step"], note = is_rounding(cn, family, changes, expected["changes"])
+        notes.append(note)
+    passed = all(agrees.values()) and report.graphs == 1 and not fallbacks
     compiling = sum(event.seconds for event in report.events)
     notes.append(f"graphs {report.graphs} (compiled in {compiling:.0f} s)")
     return passed, ", ".join([*notes, *fallbacks[:1]])
