@@ -37,7 +37,7 @@ class Device:
         self.name = f"{kind}:{id}"
         self.is_cpu = kind == "native"
         self.jax_device = jax_device
-        self.sharding: Any = jax.sharding.SingleDeviceSharding(jax_device)
+        self.sharding: Any = jax.sharding.make_single_device_sharding(jax_device)
 
     def __eq__(self, other: object) -> bool:
         return _parse(other) == (self.kind, self.id) if isinstance(other, str) else self is other

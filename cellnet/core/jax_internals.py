@@ -25,7 +25,7 @@ def put_parts(parts: list[np.ndarray], aval: Any, sharding: Any, devices: list[A
     """Make one array of a copy of each part on its device. Unlike JAX's, it keeps a weak type."""
     each = aval.update(shape=parts[0].shape)
     placed = [
-        put(part, each, jax.sharding.SingleDeviceSharding(device), device, copy=True)
+        put(part, each, jax.sharding.make_single_device_sharding(device), device, copy=True)
         for part, device in zip(parts, devices, strict=True)
     ]
     return _jax.ArrayImpl(aval, sharding, placed, committed=True, _skip_checks=True)  # type: ignore[no-any-return]
