@@ -233,24 +233,29 @@ def setitem(tensor: Tensor, index: Any, value: Operand, *, accumulate: bool = Fa
     elif isinstance(value, list | tuple | np.ndarray):
         value = Tensor(value, tensor.dtype, device=tensor.device)
     items = _items(tensor, index)
-    axis = None if accumulate else _lone_mask(tensor, items, np.shape(value))
-    if axis is None:
+    if accumulate or not _write_under_mask(tensor, items, value):
         update(_put, tensor, value, *_parse(tensor, items), accumulate)
-    else:
-        mask = next(filter(_is_mask, items))
-        _check_mask(tensor, mask, axis)
-        update(_fill_masked, tensor, value, mask, axis)
 
 
-def _lone_mask(tensor: Tensor, items: list[Any], value_shape: tuple[int, ...]) -> int | None:
-    """Return the axis of an index's mask, if a graph can do the write without counting its marks.
+def _write_under_mask(tensor: Tensor, items: list[Any], value: Operand) -> bool:
+    """Do a write without counting its mask's marks, so that a graph can, or else return false.
 
-    That is so when the mask is the only restriction, and each marked place gets the same value.
+    That needs one mask among ints and slices, and the same value for each marked place.
     """
     items = [item for item in items if item is not ...]
-    limits = [at for at, item in enumerate(items) if type(item) is not slice or item != _WHOLE]
-    if len(limits) != 1 or not _is_mask(items[limits[0]]):
-        return None
-    trailing = tensor.ndim - limits[0] - items[limits[0]].ndim
-    leading = value_shape[: max(len(value_shape) - trailing, 0)]
-    return limits[0] if all(size == 1 for size in leading) else None
+    others = [at for at, item in enumerate(items) if type(item) not in (int, slice)]
+    if len(others) != 1 or not _is_mask(mask := items[at := others[0]]):
+        return False
+    before, after, shape = items[:at], items[at + 1 :], np.shape(value)
+    trailing = tensor.ndim - at - mask.ndim - sum(type(item) is int for item in after)
+    if any(size != 1 for size in shape[: max(len(shape) - trailing, 0)]):
+        return False
+    _check_mask(tensor, mask, at)
+    axis = sum(type(item) is slice for item in before)
+    if all(item == _WHOLE for item in (*before, *after)):
+        update(_fill_masked, tensor, value, mask, axis)
+    else:
+        around = _parse(tensor, [*before, *[_WHOLE] * mask.ndim, *after])
+        filled = _fill_masked(_pick(tensor, *around), value, mask, axis)
+        update(_put, tensor, filled, *around, False)
+    return True

@@ -116,6 +116,22 @@ def test_a_masked_write_of_one_value_or_row_is_one_graph_for_any_mask(wrap):
 
 
 @pytest.mark.parametrize("wrap", BOTH)
+def test_a_mask_among_ints_and_slices_is_written_in_one_graph(wrap):
+    def write(x, mask, row):
+        x[mask, 0] = row
+        x[1, :, mask] = -1  # NumPy puts this mask's axis first
+        x[:0:-1, mask[:2], -1] = 0.5
+        x[mask, ..., 1:] = row[:2]
+        return x
+
+    compiled, row = wrap(write), np.array([7, 8, 9], np.float32)
+    for mask in np.array([[1, 0, 0], [0, 0, 0], [0, 1, 1]], bool):
+        array = numbered((3, 2, 3))
+        got = compiled(cn.Tensor(array), cn.Tensor(mask), cn.Tensor(row))
+        np.testing.assert_array_equal(got.asnumpy(), write(array, mask, row))
+
+
+@pytest.mark.parametrize("wrap", BOTH)
 def test_an_index_out_of_range_is_named_and_nothing_is_written(wrap):
     @wrap
     def write(x, index):
