@@ -39,8 +39,9 @@ def as_dtype(dtype: DTypeLike) -> DType:
     except TypeError:
         resolved = None
     if resolved is None or resolved not in SUPPORTED:
+        hint = " If that is a size, give the shape as one tuple." if type(dtype) is int else ""
         raise TypeError(
-            f"Expected a boolean or numeric dtype such as cellnet.float32, got {dtype!r}."
+            f"Expected a boolean or numeric dtype such as cellnet.float32, got {dtype!r}.{hint}"
         )
     return resolved
 

@@ -2,14 +2,42 @@
 
 import difflib
 import functools
+import sys
 from collections.abc import Iterable
+
+# Names from PyTorch and Chainer, whose counterparts are spelt quite otherwise.
+_COUNTERPARTS = {
+    name: counterpart
+    for names, counterpart in {
+        "backward grad requires_grad_": "`cellnet.value_and_grad`, which returns the gradients",
+        "Module Link Chain": "`cellnet.nn.Cell`",
+        "ModuleList ChainList": "`cellnet.nn.CellList`",
+        "ModuleDict": "`cellnet.nn.CellDict`",
+        "ParameterList": "`cellnet.ParameterTuple`",
+        "AdamW": "`cellnet.nn.AdamWeightDecay`",
+        "Variable": "`cellnet.Tensor`",
+        "functional functions": "`cellnet.ops`",
+        "links optim optimizers": "`cellnet.nn`",
+        "save serializers": "`cellnet.save_checkpoint`",
+        "hessian": "`cellnet.jacfwd(cellnet.jacrev(fn))`",
+    }.items()
+    for name in names.split()
+}
+_FACADES = ("cellnet", "cellnet.ops", "cellnet.nn")
 
 
 def lacks(owner: str, name: str, known: Iterable[str] | type) -> str:
-    """Say that `owner.name` does not exist, and which of the `known` names are nearest."""
-    # Libraries probe for private names and protocols all the time, so those are not compared.
-    nearest = name[:1] != "_" and _nearest(name, known if isinstance(known, type) else (*known,))
-    return f"cellnet lacks {owner}.{name}." + (f" Did you mean {nearest}?" if nearest else "")
+    """Say that `owner.name` does not exist, and what was meant, or the nearest `known` names."""
+    message = f"cellnet lacks {owner}.{name}."
+    if name[:1] == "_":  # libraries probe for private names and protocols all the time
+        return message
+    if name in _COUNTERPARTS:
+        return f"{message} Use {_COUNTERPARTS[name]}."
+    nearest = _nearest(name, known if isinstance(known, type) else (*known,))
+    homes = [f for f in _FACADES if callable(getattr(sys.modules.get(f), "__dict__", {}).get(name))]
+    if homes and repr(_plain(name)) not in _plain(nearest):
+        nearest = f"'{homes[0]}.{name}'"
+    return message + (f" Did you mean {nearest}?" if nearest else "")
 
 
 @functools.lru_cache(maxsize=64)

@@ -5,6 +5,7 @@ import functools
 import os
 import sys
 import sysconfig
+import warnings
 from pathlib import Path
 from types import FrameType, TracebackType
 
@@ -58,6 +59,14 @@ def user_line() -> tuple[str, int]:
     while frame.f_back is not None and not is_users(frame):
         frame = frame.f_back
     return frame.f_code.co_filename, frame.f_lineno
+
+
+def warn_user(message: str) -> None:
+    """Warn of a likely mistake, at the user's own line."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back is not None and not is_users(frame):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)
 
 
 def hide_internals(error: BaseException) -> None:

@@ -187,7 +187,9 @@ class Cell(CellExtras, Hooks, Tracked):
         return (parameter for _, parameter in self.parameters_and_names(expand=expand))
 
     def trainable_params(self, recurse: bool = True) -> list[Parameter]:
-        """List the Parameters that require a gradient."""
+        """List the Parameters that require a gradient; warn of any that a plain list hides."""
+        if recurse:
+            self._warn_of_hidden_parameters()
         return [each for each in self.get_parameters(recurse) if each.requires_grad]
 
     def untrainable_params(self, recurse: bool = True) -> list[Parameter]:

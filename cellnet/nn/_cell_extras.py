@@ -6,10 +6,11 @@
 from __future__ import annotations
 
 import inspect
+import itertools
 from collections import Counter, OrderedDict
 from collections.abc import Iterator, Mapping, MutableMapping
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from cellnet.core.dtypes import DTypeLike, as_dtype
 from cellnet.core.parameter import UNNAMED, Parameter
 from cellnet.core.settings import GRAPH_MODE, using_config, using_mode
 from cellnet.core.tensor import Tensor
+from cellnet.core.tracebacks import warn_user
 from cellnet.core.writes import assign
 from cellnet.graph.tracked import Tracked
 from cellnet.nn._cell_wrappers import DeclaredInputs, Precision
@@ -68,6 +70,18 @@ class _Attributes(MutableMapping[str, Any]):
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
+
+
+def _parameters_in(value: Any, depth: int = 2) -> Iterator[Parameter]:
+    """Yield the Parameters of a plain collection's first items, as it may be a long one of data."""
+    if type(value) in (list, tuple, dict, OrderedDict) and depth:
+        for item in itertools.islice(value.values() if isinstance(value, dict) else value, 16):
+            if isinstance(item, Parameter):
+                yield item
+            elif isinstance(item, CellExtras):
+                yield from cast("Cell", item).get_parameters()
+            else:
+                yield from _parameters_in(item, depth - 1)
 
 
 class CellExtras(Tracked):
@@ -168,6 +182,18 @@ class CellExtras(Tracked):
     @property
     def _params(self) -> MutableMapping[str, Parameter]:
         return _Attributes(self, Parameter)
+
+    def _warn_of_hidden_parameters(self: Cell) -> None:
+        """Name each plain collection with weights that no optimizer or checkpoint would reach."""
+        listed = set(map(id, self.get_parameters()))
+        for _, cell in self.cells_and_names():
+            for name, value in list(vars(cell).items()):
+                if any(p.requires_grad and id(p) not in listed for p in _parameters_in(value)):
+                    warn_user(
+                        f"{type(cell).__name__}.{name} is a plain {type(value).__name__}, so the"
+                        " Parameters in it are neither trained nor saved. Use nn.CellList,"
+                        " nn.CellDict or ParameterTuple; or set their requires_grad to False."
+                    )
 
     def insert_child_to_cell(self, child_name: str, child_cell: Cell | None) -> None:
         """Add or replace a child, leaving its parameters' names as they are."""

@@ -5,6 +5,7 @@ from typing import ClassVar
 from cellnet.core.arguments import fraction
 from cellnet.core.dtypes import DTypeLike
 from cellnet.core.tensor import Tensor
+from cellnet.core.tracebacks import warn_user
 from cellnet.nn._cell import Cell
 from cellnet.ops._dropout import drop
 
@@ -29,6 +30,12 @@ class Dropout(Cell):
         if self._rate() == 1:
             raise ValueError(
                 "Dropout: p must be below 1 and keep_prob above 0, or nothing is left."
+                " The first argument is keep_prob; `Dropout(p=0.0)` drops nothing."
+            )
+        if p is None and keep_prob < 0.5:
+            warn_user(
+                f"Dropout({keep_prob:g}) keeps {keep_prob:.0%} and drops the rest. To drop that"
+                f" share, write Dropout(p={keep_prob:g}); to keep it, Dropout(p={1 - keep_prob:g})."
             )
 
     def _rate(self) -> float:

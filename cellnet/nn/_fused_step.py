@@ -212,6 +212,11 @@ def check_gradients(optimizer: Optimizer, gradients: Any) -> list[Tensor]:
         return list(gradients)
     if not isinstance(gradients, tuple | list):
         raise TypeError(f"{owner}: needs a tuple of gradients, got {type(gradients).__name__}.")
+    if len(gradients) == 2 and isinstance(gradients[1], tuple):
+        raise TypeError(
+            f"{owner}: needs only the weights' gradients, got a pair. Unpack `loss, gradients`,"
+            " and differentiate with `grad_position=None`."
+        )
     if len(gradients) != len(weights):
         raise ValueError(
             f"{owner}: got {len(gradients)} gradients for {len(weights)} parameters."

@@ -34,6 +34,11 @@ def weight_and_bias(
     fan_in: int | None = None,
 ) -> tuple[Parameter, Parameter | None]:
     """Return a weight and a bias for any `outputs`, by default from `U(±1 / sqrt(fan_in))`."""
+    if isinstance(weight_init, bool):  # it would fill the weight with 0 or 1
+        raise TypeError(
+            f"{type(layer).__name__}: weight_init must be an initializer, got {weight_init}."
+            " Choose whether there is a bias by keyword."
+        )
     default = Uniform(1 / math.sqrt(fan_in or math.prod(shape[1:])))
     weight_init = default if weight_init is None else weight_init
     weight = new_parameter(layer, "weight_init", weight_init, shape, dtype, "weight")

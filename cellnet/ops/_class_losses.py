@@ -280,7 +280,9 @@ def _by_index(
     """Return the loss of logits, if `normalize`, or of log-probabilities; and the total weight."""
     axis = _class_axis(x)
     check_integers("the target", target)
-    check_shape("the target", target, *x.shape[:axis], *x.shape[axis + 1 :])
+    last = x.ndim > 2 and target.shape == x.shape[:-1]
+    name = "the classes must be along axis 1, not the last, or else the target" if last else ""
+    check_shape(name or "the target", target, *x.shape[:axis], *x.shape[axis + 1 :])
     labels = jnp.expand_dims(target, axis)
     picked = pick(x, labels, axis)
     if normalize:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from cellnet.core.parameter import Parameter
 from cellnet.core.views import view
 from cellnet.core.writes import detach
-from cellnet.ops import _arithmetic, _indexing, _linalg, _logic
+from cellnet.ops import _arithmetic, _bounds, _indexing, _linalg, _logic
 from cellnet.ops._array_methods import ArrayMethods
 from cellnet.ops._math_methods import MathMethods
 
@@ -64,6 +64,9 @@ class TensorMethods(MathMethods, ArrayMethods):
 
     def __pos__(self) -> Tensor:
         return self.clone()
+
+    def __round__(self, ndigits: int = 0) -> Tensor:
+        return _bounds.round(self, decimals=ndigits)
 
     def __getitem__(self: Any, index: Any) -> Tensor:
         return _indexing.getitem(self, index)

@@ -9,6 +9,7 @@ from cellnet.core import dtypes
 from cellnet.core.checks import Rule, require
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.tensor import Tensor
+from cellnet.core.tracebacks import warn_user
 from cellnet.kernels.layout import widened
 from cellnet.ops._loss_parts import paired, reduced
 from cellnet.ops._operands import check_shape, wide_floats
@@ -121,7 +122,13 @@ def _negative(values: jax.Array) -> jax.Array:
 def _difference(input: jax.Array, target: jax.Array) -> tuple[jax.Array, dtypes.DType]:
     """Return `input - target` in at least float32, and the dtype of the loss."""
     input, target = map(floating, promote(input, target))
-    return widened(input) - widened(target), input.dtype
+    error = widened(input) - widened(target)
+    if input.size == target.size != error.size:
+        warn_user(
+            f"A loss compares each element of shape {input.shape} with each of {target.shape},"
+            f" since they broadcast to {error.shape}. Give them one shape."
+        )
+    return error, input.dtype
 
 
 def _size(error: jax.Array) -> jax.Array:
