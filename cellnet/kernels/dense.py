@@ -11,6 +11,8 @@ from cellnet.kernels.target import is_on_mesh, materialized, platform
 
 # Below this, transposing an operand costs more than the faster product saves.
 FEWEST_TRANSPOSED_ROWS = 128
+# A weight of this many elements stays in the core's cache, where repacking it costs little.
+MOST_REPACKED = 1 << 14
 
 
 def linear(x: Array, weight: Array, bias: Array | None = None) -> Array:
@@ -21,7 +23,7 @@ def linear(x: Array, weight: Array, bias: Array | None = None) -> Array:
     rows = x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
     if platform() == "cpu" and len(rows) >= FEWEST_TRANSPOSED_ROWS:
         product = _tall_product(rows, weight)
-    elif platform() == "cpu" and 4 * len(rows) <= len(weight):
+    elif platform() == "cpu" and 4 * len(rows) <= len(weight) and weight.size > MOST_REPACKED:
         # XLA repacks a product's right operand on every call, so that should be the small one.
         product = materialized(weight @ rows.T).T
     else:
@@ -38,12 +40,12 @@ def _tall_product(x: Array, weight: Array) -> Array:
 def _tall_product_jvp(
     primals: tuple[Array, Array], tangents: tuple[Array, Array]
 ) -> tuple[Array, Array]:
-    """Have the weight's gradient transpose its narrower operand first.
+    """Have the weight's gradient transpose an operand first: whichever moves less data in all.
 
     XLA's fast CPU product cannot contract the left operand's rows, as ``gradient.T @ x`` does.
     """
     (x, weight), (d_x, d_weight) = primals, tangents
-    if len(weight) <= x.shape[1]:
+    if len(x) * len(weight) <= x.size + 2 * weight.size:
         from_weight = materialized(d_weight @ x.T).T
     else:
         from_weight = materialized(x.T).T @ materialized(d_weight.T)

@@ -1,8 +1,12 @@
 """The platform that kernels are being traced for, and what they ask of its compiler."""
 
+from collections.abc import Sequence
 from contextvars import ContextVar
+from typing import TypeVar
 
 from jax import Array, lax, typeof
+
+Arrays = TypeVar("Arrays", Array, Sequence[Array])
 
 CPU_COMPILER_OPTIONS: dict[str, str | bool | int] = {
     # The default library fusions are slow, and on JAX 0.10.2 sum some long axes wrongly.
@@ -26,6 +30,6 @@ def is_on_mesh(x: Array) -> bool:
     return bool(typeof(x).sharding.mesh.size > 1)
 
 
-def materialized(x: Array) -> Array:
+def materialized(x: Arrays) -> Arrays:
     """Have the CPU compute ``x``, and its gradient, once rather than inside every consumer."""
     return lax.optimization_barrier(x) if platform() == "cpu" else x
