@@ -6,7 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain, starmap
+from itertools import chain
 from sys import getrefcount
 from typing import Any
 
@@ -30,30 +30,28 @@ class InPlace:
         self._outputs = plan.outputs[written:]
         self._written = written
         self._donated = donated
-        self._run = plan.compile(tuple(range(donated)))
-        self._warm = False
-        self._runs_python = plan.mesh is not None
+        self._executable = plan.compile(tuple(range(donated)))
 
     def __call__(self, operands: Sequence[Tensor]) -> list[Tensor]:
         """Update the operands, all or none, and return the remaining results."""
         arrays = [tensor._array for tensor in operands]
+        start, collect, runs_python = self._executable
         if not self._written:
-            return list(map(wrap, self._run(*arrays), self._outputs))
+            return list(map(wrap, collect(start(arrays)), self._outputs))
         if state.journal is not None:
             state.journal.note(operands[: self._written])
         if sum(map(getrefcount, arrays[: self._donated])) != _UNSHARED * self._donated:
             for place, count in enumerate(list(map(getrefcount, arrays[: self._donated]))):
                 if count != _UNSHARED:
-                    (arrays[place],) = _copier(self._inputs[place]).run(arrays[place])
+                    (arrays[place],) = _copier(self._inputs[place]).run([arrays[place]])
         # No Python runs between the call and the last store, so Ctrl-C cannot come between them.
-        results = chain.from_iterable(starmap(self._run, (arrays,)))
+        results = chain.from_iterable(map(collect, map(start, (arrays,))))
         stores = map(_store, operands[: self._written], results)
-        if self._warm:
-            deque(stores, 0)
-        else:
-            with interrupts_delayed():  # JAX's first call does run Python
+        if runs_python:
+            with interrupts_delayed():
                 deque(stores, 0)
-            self._warm = not self._runs_python
+        else:
+            deque(stores, 0)
         return list(map(wrap, results, self._outputs))
 
 

@@ -4,9 +4,7 @@ import functools
 import hashlib
 import os
 import pickle
-from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
 import jax
 import jaxlib.version
@@ -14,19 +12,19 @@ from jax.experimental.serialize_executable import deserialize_and_load, serializ
 
 from cellnet.core.devices import Device
 from cellnet.core.disk_cache import user_cache
-from cellnet.core.jax_internals import hardware_fingerprint, native_call
+from cellnet.core.jax_internals import Executable, executable_of, hardware_fingerprint
 from cellnet.kernels.target import CPU_COMPILER_OPTIONS
 
 
-def build(traced: jax.stages.Traced, device: Device) -> Callable[..., Any]:
-    """Compile for `device`, and return a function from flat arrays to a tuple of arrays."""
+def build(traced: jax.stages.Traced, device: Device) -> Executable:
+    """Compile for `device`, unless an earlier process has."""
     lowered = traced.lower()
     options = CPU_COMPILER_OPTIONS if device.is_cpu else None
     # Processes that share a program compile it together, so none may skip that.
     cache = user_cache() if device.sharding.is_fully_addressable else None
     text = "" if cache is None else lowered.as_text()
     if cache is None or "callback" in text:  # a Python callback is not part of the text
-        return native_call(lowered.compile(options))
+        return executable_of(lowered.compile(options))
     facts = (_environment(device), options, traced.args_info)
     key = hashlib.sha256(f"{facts}{text}".encode()).hexdigest()
     if (stored := cache.load(key)) is not None:
@@ -34,11 +32,11 @@ def build(traced: jax.stages.Traced, device: Device) -> Callable[..., Any]:
             where = sorted(device.sharding.device_set, key=lambda each: each.id)
             program, inputs, outputs = pickle.loads(stored)
             loaded = deserialize_and_load(program, inputs, outputs, where[0].client, where)
-            return native_call(loaded)
+            return executable_of(loaded)
     compiled = lowered.compile(options)
     with suppress(NotImplementedError, ValueError, jax.errors.JaxRuntimeError):
         cache.store(key, pickle.dumps(serialize(compiled)))
-    return native_call(compiled)
+    return executable_of(compiled)
 
 
 @functools.cache

@@ -1,7 +1,10 @@
 """Every use of JAX's private API."""
 
-from collections.abc import Callable
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from operator import methodcaller
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -53,9 +56,30 @@ def keep_local_runs_on_loopback() -> None:
         )
 
 
-def native_call(compiled: Any) -> Callable[..., Any]:
-    """Return the C++ entry point of a compiled function, which runs no Python once warm."""
-    return compiled._executable.create_cpp_call(compiled._params) or compiled  # type: ignore[no-any-return]
+class Executable(NamedTuple):
+    """A function of flat arrays, in two steps: its results are `collect(start(arrays))`."""
+
+    start: Callable[[Sequence[jax.Array]], Any]
+    collect: Callable[[Any], Sequence[jax.Array]]
+    runs_python: bool
+
+    def run(self, arrays: Sequence[jax.Array]) -> Sequence[jax.Array]:
+        return self.collect(self.start(arrays))
+
+    @staticmethod
+    def calling(function: Callable[..., Sequence[jax.Array]]) -> Executable:
+        """Wrap a Python function."""
+        return Executable(lambda arrays: function(*arrays), list, True)
+
+
+def executable_of(compiled: Any) -> Executable:
+    """Return XLA's own entry point. It is quicker than JAX's, as it trusts the arrays' specs."""
+    call = compiled._executable.unsafe_call
+    effects = call.ordered_effects or call.has_unordered_effects or call.has_host_callbacks
+    if effects or call.mut or compiled._params.const_args:
+        return Executable.calling(compiled)
+    collect = methodcaller("consume_with_handlers", call.out_handler.handlers)
+    return Executable(call.xla_executable.execute_sharded, collect, False)
 
 
 def hardware_fingerprint(device: Any) -> str:

@@ -20,6 +20,7 @@ import numpy as np
 
 from cellnet.core import compiler, dtypes
 from cellnet.core.devices import Device, describe_devices, get_device, to_host
+from cellnet.core.jax_internals import Executable
 from cellnet.core.settings import config
 from cellnet.core.spec import Spec, spec_of
 from cellnet.core.state import replaced, unrecorded
@@ -64,7 +65,7 @@ class Plan:
         self.mesh = spec_of((), dtypes.float32, self.device, False).mesh
         self.allow_tf32: bool = like.allow_tf32 if like else config.allow_tf32
         self.compile_seconds = 0.0
-        self.run: Callable[..., Arrays] = self._first_run
+        self.executable: Executable | None = None
         self._derived: dict[Any, Any] = {}
         self.call = jax.jit(_scoped(name, function, self.device, self.allow_tf32))
         with _tracing():
@@ -76,20 +77,22 @@ class Plan:
         """Whether an executable has been built."""
         return self.compile_seconds > 0
 
-    def compile(self, donated: tuple[int, ...] = ()) -> Callable[..., Arrays]:
+    def compile(self, donated: tuple[int, ...] = ()) -> Executable:
         """Build an executable, which may reuse the memory of the `donated` arguments."""
         if self.device is None:
-            return jax.enable_x64(True)(self.call)  # type: ignore[no-any-return]
+            return Executable.calling(jax.enable_x64(True)(self.call))
         if self.mesh is not None:
             return self._for_any_layout(donated)
         return self._build(donated, [self.device.sharding] * len(self.inputs))
 
-    def _for_any_layout(self, donated: tuple[int, ...]) -> Callable[..., Arrays]:
+    def _for_any_layout(self, donated: tuple[int, ...]) -> Executable:
         """A Spec names no layout on a mesh, so build for those that the arrays come in."""
         build = functools.cache(functools.partial(self._build, donated))
-        return lambda *arrays: build(tuple(map(_sharding_of, arrays)))(*arrays)
+        return Executable.calling(
+            lambda *arrays: build(tuple(map(_sharding_of, arrays))).run(arrays)
+        )
 
-    def _build(self, donated: tuple[int, ...], shardings: Sequence[Any]) -> Callable[..., Arrays]:
+    def _build(self, donated: tuple[int, ...], shardings: Sequence[Any]) -> Executable:
         assert self.device is not None
         start = time.perf_counter()
         with _tracing():
@@ -106,9 +109,11 @@ class Plan:
         self.compile_seconds += time.perf_counter() - start
         return executable
 
-    def _first_run(self, *arrays: jax.Array) -> Arrays:
-        self.run = self.compile()
-        return self.run(*arrays)
+    def run(self, arrays: Arrays) -> Arrays:
+        """Compute the results."""
+        if self.executable is None:
+            self.executable = self.compile()
+        return self.executable.run(arrays)
 
     def derived(self, make: Callable[..., Any], *arguments: Any) -> Any:
         """Return `make(self, *arguments)`, which is kept for as long as this plan."""
@@ -132,9 +137,13 @@ class Transfer(Plan):
         super().__init__("to", lambda x: (x,), (source,))
         self.device = None
         self.outputs = (spec_of(source.shape, source.dtype, device, False),)
-        self.run = jax.enable_x64(True)(lambda x: (jax.device_put(x, device.sharding),))
-        if source.mesh or device.is_mesh:  # the two may not share a client
-            self.run = lambda x: (self.outputs[0].place(to_host(x)),)
+        self._target = device
+
+    def run(self, arrays: Arrays) -> Arrays:
+        if self.inputs[0].mesh or self._target.is_mesh:  # the two may not share a client
+            return (self.outputs[0].place(to_host(arrays[0])),)
+        with jax.enable_x64(True):
+            return (jax.device_put(arrays[0], self._target.sharding),)
 
     def backward(self, wanted: Mask, given: Mask) -> Plan:
         return transfer(self.outputs[0], self.inputs[0].device)

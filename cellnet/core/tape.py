@@ -28,7 +28,7 @@ def apply(plan: Plan, operands: Sequence[Tensor]) -> list[Tensor]:
         return tape.apply_split(plan, operands, wanted)
     record = state.record
     if record is None:
-        outputs = list(map(wrap, plan.run(*[tensor._array for tensor in operands]), plan.outputs))
+        outputs = list(map(wrap, plan.run([tensor._array for tensor in operands]), plan.outputs))
     elif state.frozen and record.differentiable and plan.device:
         outputs = record.add(plan.derived(frozen), operands)
     else:

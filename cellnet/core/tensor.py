@@ -13,7 +13,7 @@ import numpy as np
 
 from cellnet.core import dtypes
 from cellnet.core.checks import raise_unread_checks
-from cellnet.core.devices import Device, DeviceLike, get_device, to_host
+from cellnet.core.devices import Device, DeviceLike, get_device, polled, to_host
 from cellnet.core.dtypes import DType, DTypeLike, as_dtype
 from cellnet.core.missing import lacks
 from cellnet.core.settings import config
@@ -364,7 +364,7 @@ def read(tensor: Tensor, use: str) -> jax.Array:
         raise TypeError("An op's function read a Tensor that is not its argument; pass it in.")
     if state.unread_checks:
         raise_unread_checks(wait=True)
-    return tensor._array
+    return tensor._array if tensor._spec.device is None else polled(tensor._array)
 
 
 def as_host_array(data: Any, dtype: DType | None) -> np.ndarray:

@@ -366,7 +366,8 @@ class Snapshot:
         whole = any(map(works_on_attributes, kinds))
         quiet = tracked and is_library_class(kinds[0])
         self._probe(len, entries, f"the attributes of {owner[:-1]}", quiet=quiet)
-        self._probe(_make_up, reference(value), f"the class of {owner[:-1]}", quiet=tracked)
+        if tracked or not _is_fixed(kinds[0]):
+            self._probe(_make_up, reference(value), f"the class of {owner[:-1]}", quiet=tracked)
         self._copies.append((entries, dict(entries), _placer(entries, owner, quiet)))
         if not whole:
             self._open(entries, owner, shared=False, quiet=quiet)
@@ -399,6 +400,11 @@ def _members(entries: dict[str, Any]) -> list[str]:
 def _make_up(found: Callable[[], Any]) -> tuple[type, int]:
     """Identify an object's `__class__` and `__dict__`, either of which can be assigned."""
     return type(found()), id(vars(found()))
+
+
+def _is_fixed(kind: type) -> bool:
+    """Whether no program gives such an object another `__class__` or `__dict__`."""
+    return kind is types.FunctionType or kind.__module__.startswith("cellnet.")
 
 
 def _attribute_names(value: Any) -> set[str]:
