@@ -31,6 +31,9 @@ class Spec:
     def __init__(
         self, shape: tuple[int, ...], dtype: DType, device: Device | None, weak: bool
     ) -> None:
+        # XLA ends the process when a size overflows.
+        if math.prod(size for size in shape if type(size) is int) * dtype.itemsize >= 1 << 62:
+            raise MemoryError(f"A tensor of {dtype}{list(shape)} cannot fit in any memory.")
         self.shape = shape
         self.dtype = dtype
         self.device = device

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from cellnet.core import dtypes
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.tensor import Tensor
-from cellnet.ops._promotion import floating, floats, promote
+from cellnet.ops._promotion import floating, floats, promote, unwrapped
 
 __all__ = [
     "abs",
@@ -93,12 +93,13 @@ def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> 
         return jnp.divide(*floats(input, other))
     if rounding_mode not in ("floor", "trunc"):
         raise ValueError(f"rounding_mode must be None, 'floor' or 'trunc', got {rounding_mode!r}.")
-    x, y = promote(input, other)
-    if rounding_mode == "floor":
-        return jnp.floor_divide(x, y)
-    return (
-        jax.lax.div(*jnp.broadcast_arrays(x, y)) if dtypes.is_integer(x.dtype) else jnp.trunc(x / y)
-    )
+    return unwrapped(jnp.floor_divide if rounding_mode == "floor" else _truncated, input, other)
+
+
+def _truncated(x: jax.Array, y: jax.Array) -> jax.Array:
+    if dtypes.is_integer(x.dtype):
+        return jax.lax.div(*jnp.broadcast_arrays(x, y))
+    return jnp.trunc(x / y)
 
 
 def true_divide(dividend: Operand, divisor: Operand) -> Tensor:
@@ -114,19 +115,19 @@ def truncate_div(x: Operand, y: Operand) -> Tensor:
 @op
 def floor_divide(input: Operand, other: Operand) -> jax.Array:
     """Return `input / other`, rounded down."""
-    return jnp.floor_divide(*promote(input, other))
+    return unwrapped(jnp.floor_divide, input, other)
 
 
 @op
 def remainder(input: Operand, other: Operand) -> jax.Array:
     """Return `input % other`, which has the sign of `other`."""
-    return jnp.remainder(*promote(input, other))
+    return unwrapped(jnp.remainder, input, other)
 
 
 @op
 def fmod(input: Operand, other: Operand) -> jax.Array:
     """Return the remainder that has the sign of `input`."""
-    return jnp.fmod(*promote(input, other))
+    return unwrapped(jnp.fmod, input, other)
 
 
 @op

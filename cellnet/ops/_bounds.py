@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from cellnet.core import dtypes
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.tensor import Tensor
-from cellnet.ops._promotion import floats, promote
+from cellnet.ops._promotion import floats, promote, unwrapped
 
 __all__ = [
     "ceil",
@@ -37,25 +37,25 @@ __all__ = [
 @op
 def maximum(input: Operand, other: Operand) -> jax.Array:
     """Return the larger of each pair, or NaN if either is. A tie shares the gradient."""
-    return jnp.maximum(*promote(input, other))
+    return unwrapped(jnp.maximum, input, other)
 
 
 @op
 def minimum(input: Operand, other: Operand) -> jax.Array:
     """Return the smaller of each pair, or NaN if either is. A tie shares the gradient."""
-    return jnp.minimum(*promote(input, other))
+    return unwrapped(jnp.minimum, input, other)
 
 
 @op
 def fmax(input: Operand, other: Operand) -> jax.Array:
     """Return the larger of each pair, passing over NaN."""
-    return jnp.fmax(*promote(input, other))
+    return unwrapped(jnp.fmax, input, other)
 
 
 @op
 def fmin(input: Operand, other: Operand) -> jax.Array:
     """Return the smaller of each pair, passing over NaN."""
-    return jnp.fmin(*promote(input, other))
+    return unwrapped(jnp.fmin, input, other)
 
 
 @op
@@ -65,8 +65,8 @@ def clamp(input: Operand, min: Operand | None = None, max: Operand | None = None
         raise ValueError("needs min, max or both.")
     for bound, beyond in ((min, jnp.less), (max, jnp.greater)):
         if bound is not None:
-            input, bound = promote(input, bound)
-            input = jnp.where(beyond(input, bound) | jnp.isnan(bound), bound, input)
+            replaced = unwrapped(beyond, input, bound) | jnp.isnan(bound)
+            input = jnp.where(replaced, *promote(bound, input))
     return input  # type: ignore[no-any-return]
 
 
@@ -96,8 +96,8 @@ def clip_by_value(
 def _clip_by_value(x: Operand, low: Operand | None, high: Operand | None) -> jax.Array:
     if low is None and high is None:
         raise ValueError("needs clip_value_min, clip_value_max or both.")
-    y = x if low is None else jnp.maximum(*promote(x, low))
-    return (y if high is None else jnp.minimum(*promote(y, high))).astype(x.dtype)
+    y = x if low is None else unwrapped(jnp.maximum, x, low)
+    return (y if high is None else unwrapped(jnp.minimum, y, high)).astype(x.dtype)
 
 
 @op

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 
 from cellnet.core.dispatch import Operand, op
 from cellnet.kernels.layout import widened
-from cellnet.ops._promotion import floats, promote
+from cellnet.ops._promotion import floats, promote, unwrapped
 
 __all__ = [
     "allclose",
@@ -47,37 +47,37 @@ __all__ = [
 @op
 def equal(input: Operand, other: Operand) -> jax.Array:
     """Return `input == other`."""
-    return jnp.equal(*promote(input, other))
+    return unwrapped(jnp.equal, input, other)
 
 
 @op
 def not_equal(input: Operand, other: Operand) -> jax.Array:
     """Return `input != other`."""
-    return jnp.not_equal(*promote(input, other))
+    return unwrapped(jnp.not_equal, input, other)
 
 
 @op
 def less(input: Operand, other: Operand) -> jax.Array:
     """Return `input < other`."""
-    return jnp.less(*promote(input, other))
+    return unwrapped(jnp.less, input, other)
 
 
 @op
 def less_equal(input: Operand, other: Operand) -> jax.Array:
     """Return `input <= other`."""
-    return jnp.less_equal(*promote(input, other))
+    return unwrapped(jnp.less_equal, input, other)
 
 
 @op
 def greater(input: Operand, other: Operand) -> jax.Array:
     """Return `input > other`."""
-    return jnp.greater(*promote(input, other))
+    return unwrapped(jnp.greater, input, other)
 
 
 @op
 def greater_equal(input: Operand, other: Operand) -> jax.Array:
     """Return `input >= other`."""
-    return jnp.greater_equal(*promote(input, other))
+    return unwrapped(jnp.greater_equal, input, other)
 
 
 @op

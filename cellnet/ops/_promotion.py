@@ -1,6 +1,6 @@
 """MindSpore's dtype rules, for use inside ops' functions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -25,7 +25,19 @@ def floating(array: jax.Array) -> jax.Array:
 
 def floats(*arrays: jax.Array) -> Sequence[jax.Array]:
     """Bring arrays to a common floating-point dtype."""
-    return [floating(array) for array in promote(*arrays)]
+    promoted = promote(*arrays)
+    if promoted[0].dtype in dtypes.DIFFERENTIABLE:
+        return promoted
+    return list(map(floating, arrays))  # the 256 of `pixels / 256` must not become a uint8 first
+
+
+def unwrapped(function: Callable[[jax.Array, jax.Array], jax.Array], *pair: jax.Array) -> jax.Array:
+    """Apply `function` to a promoted pair, in which a Python int keeps its value at any size."""
+    x, y = promote(*pair)
+    if not (dtypes.is_integer(x.dtype) and x.itemsize < 8 and any(a.weak_type for a in pair)):
+        return function(x, y)
+    result = function(*(array.astype(dtypes.int64) for array in pair))
+    return result if result.dtype == dtypes.bool_ else result.astype(x.dtype)
 
 
 def converted(array: jax.Array, dtype: dtypes.DTypeLike) -> jax.Array:

@@ -208,3 +208,23 @@ def test_inside_a_32_bit_jax_transformation():
         )
     )
     assert_allclose(jax.jit(jax.grad(function))(LARGE), expected(Tensor(LARGE)), atol=1e-4)
+
+
+@pytest.mark.parametrize(("dtype", "number"), [("uint8", 256), ("uint8", -3), ("int32", 2**32)])
+def test_a_python_int_keeps_its_value_beside_a_narrow_tensor(dtype, number):
+    wide = np.array([0, 100, 253])
+    x = Tensor(wide.astype(dtype))
+    assert_allclose((x / number).asnumpy(), wide / number, rtol=1e-6)
+    for found, expected in [
+        (x == number, wide == number),
+        (x < number, wide < number),
+        (x % number, (wide % number).astype(dtype)),
+        (x // number, (wide // number).astype(dtype)),
+        (ops.clamp(x, -abs(number), abs(number) + 256), wide.astype(dtype)),
+    ]:
+        assert_array_equal(found.asnumpy(), expected, strict=True)
+
+
+def test_a_size_that_would_overflow_is_refused():
+    with pytest.raises(MemoryError, match="any memory"):
+        ops.tile(ops.ones((2, 2)), (2**40, 2**40))
