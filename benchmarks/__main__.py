@@ -3,26 +3,19 @@
 import argparse
 import os
 import platform
-import shutil
-import signal
 import sys
 from collections.abc import Collection
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
+from time import monotonic
 
-from benchmarks import report
-from benchmarks.driver import ROOT, Settings, measure
+from benchmarks import options, report
+from benchmarks.driver import Settings, measure
 from benchmarks.libraries import LIBRARIES
+from benchmarks.results import ALL_ROWS, as_json
+from benchmarks.targets import HEAVY
 from benchmarks.workloads import TASKS, WORKLOADS
-
-PACKAGES = sorted({library.package for library in LIBRARIES.values()})
-# Where the README's commands install the peers.
-VENVS = {
-    "torch": ".venv-peers",
-    "flax": ".venv-peers",
-    "equinox": ".venv-peers",
-    "mindspore": ".venv-mindspore",
-}
 
 
 def matches(name: str, word: str) -> bool:
@@ -41,17 +34,6 @@ def filter_word(word: str) -> str:
     return word
 
 
-def interpreter(text: str) -> dict[str, str]:
-    names, _, path = text.partition("=")
-    if not set(names.split(",")) <= set(PACKAGES):
-        raise argparse.ArgumentTypeError(f"{text!r} must start with some of {','.join(PACKAGES)}")
-    found = shutil.which(os.path.expanduser(path))
-    if found is None:
-        raise argparse.ArgumentTypeError(f"{path!r} is not an executable; write PACKAGE=PATH")
-    # Not resolved: a venv's interpreter is a link out of the venv.
-    return dict.fromkeys(names.split(","), os.path.abspath(found))
-
-
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
@@ -62,22 +44,25 @@ def parse_arguments() -> argparse.Namespace:
         help=f"workloads ({', '.join(WORKLOADS)}), tasks ({', '.join(TASKS)}) and libraries "
         f"({', '.join(LIBRARIES)}), by name or by one word of it; a kind left out runs in full",
     )
-    add("--device", choices=("cpu", "gpu"), default="cpu")
+    options.add_shared(parser)
+    add("--rounds", type=int, default=Settings.rounds, help="turns each (default: %(default)s)")
+    add("--turn", type=options.positive, default=Settings.turn, help="seconds (%(default)s)")
     add(
-        "--python",
-        type=interpreter,
-        action="append",
-        default=[],
-        metavar="PACKAGE[,PACKAGE]=PATH",
-        help=f"another interpreter for some of {', '.join(PACKAGES)}",
+        "--caches",
+        type=Path,
+        metavar="FOLDER",
+        help="keep the others' compile caches here between runs; their first calls go untimed",
     )
-    add("--rounds", type=int, default=7, help="turns for each library (default: %(default)s)")
-    add("--turn", type=float, default=0.06, help="seconds in a turn (default: %(default)s)")
-    add("--timeout", type=float, default=300, help="seconds after which a silent library fails")
     add("--json", type=Path, metavar="FILE", help="also write every figure here, after each row")
     arguments = parser.parse_intermixed_args()
-    if not all(value > 0 for value in (arguments.rounds, arguments.turn, arguments.timeout)):
-        parser.error("--rounds, --turn and --timeout must be positive")
+    chosen = product(select(WORKLOADS, arguments.filters), select(TASKS, arguments.filters))
+    arguments.rows = [key for key in chosen if key in ALL_ROWS]
+    if not arguments.rows:
+        parser.error("none of those workloads has any of those tasks")
+    if arguments.rounds < 1:
+        parser.error(f"--rounds must be positive, got {arguments.rounds}")
+    if arguments.caches and not arguments.caches.is_dir():
+        parser.error(f"--caches must name an existing folder, got {arguments.caches}")
     if arguments.json and (arguments.json.is_dir() or not arguments.json.parent.is_dir()):
         parser.error(f"--json must name a file in an existing folder, got {arguments.json}")
     return arguments
@@ -85,31 +70,30 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     arguments = parse_arguments()
-    # Leave through the clean-up, so that no suspended worker stays behind.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    defaults = {package: ROOT / venv / "bin" / "python" for package, venv in VENVS.items()}
-    interpreters = {package: str(path) for package, path in defaults.items() if path.exists()}
-    for chosen in arguments.python:
-        interpreters |= chosen
-    settings = Settings(
-        arguments.device, arguments.rounds, arguments.turn, arguments.timeout, interpreters
+    settings = replace(
+        options.settings_from(arguments),
+        rounds=arguments.rounds,
+        turn=arguments.turn,
+        caches=arguments.caches and arguments.caches.resolve(),
     )
     machine = {
+        "sizes": arguments.sizes,
         "device": arguments.device,
         "platform": f"{platform.system()} {platform.machine()}",
         "cores": os.cpu_count(),
         "python": platform.python_version(),
     }
 
-    words, rows = arguments.filters, {}
-    for workload, task in product(select(WORKLOADS, words), select(TASKS, words)):
-        row = rows[workload, task] = measure(workload, task, select(LIBRARIES, words), settings)
-        print(report.progress(workload, task, row), file=sys.stderr)
+    names, rows = select(LIBRARIES, arguments.filters), {}
+    for key in arguments.rows:
+        start = monotonic()
+        rows[key] = measure(*key, names, settings, restart=key in HEAVY)
+        print(f"[{monotonic() - start:.0f} s] {report.progress(*key, rows[key])}", file=sys.stderr)
         if arguments.json:
-            arguments.json.write_text(report.as_json(machine, rows))
+            arguments.json.write_text(as_json(machine, rows))
     print(report.as_markdown(machine, rows))
     statuses = {result.status for row in rows.values() for result in row.values()}
-    return int("ok" not in statuses or bool(statuses & {"failed", "disagrees"}))
+    return int("ok" not in statuses or bool(statuses & {"failed", "disagrees", "timed out"}))
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from time import monotonic
 from typing import Any, Literal
 
 import numpy as np
@@ -19,43 +20,59 @@ from benchmarks.libraries import LIBRARIES
 
 ROOT = Path(__file__).resolve().parent.parent
 # Adam's first updates are nearly the gradient's sign, which magnifies rounding.
-TOLERANCE = {"train": 1e-3, "infer": 1e-4}
+TOLERANCE = {"train": 1e-3, "infer": 1e-4, "decode": 1e-4}
+FALL_TOLERANCE = 0.1
+# After this many turns, a library stops once it has had five times its share of the time.
+LEAST_ROUNDS = 3
 
 
 @dataclass(frozen=True)
 class Settings:
-    device: str
-    rounds: int
-    turn: float
-    timeout: float
-    interpreters: dict[str, str]
+    """The command's options of the same names; ``changes`` replaces some of a workload's sizes."""
+
+    device: str = "cpu"
+    rounds: int = 7
+    turn: float = 0.06
+    timeout: float = 180
+    interpreters: dict[str, str] = field(default_factory=dict)
+    sizes: str = "tuning"
+    caches: Path | None = None
+    changes: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass
 class Result:
-    """One library on one row. Times are in seconds; ``error`` is relative to ``reference``."""
+    """One library on one row. Times are in seconds; ``error`` is relative to ``reference``.
 
-    status: Literal["ok", "missing", "skipped", "failed", "disagrees"] = "ok"
+    ``first_call`` is with cold caches, and ``restart`` is a second process's first call.
+    ``step_bytes`` is what a call adds to the memory that the process holds between calls.
+    """
+
+    status: Literal["ok", "missing", "skipped", "failed", "disagrees", "timed out"] = "ok"
     reason: str = ""
     version: str | None = None
     first_call: float | None = None
+    restart: float | None = None
     seconds: float | None = None
     rounds: list[float] = field(default_factory=list)
     peak_bytes: int | None = None
-    import_bytes: int | None = None
+    step_bytes: int | None = None
     reference: str | None = None
     error: float | None = None
 
 
-def environment(package: str, device: str, scratch: str) -> dict[str, str]:
-    """Give a worker empty compile caches, full float32 precision and one kind of device."""
-    caches = ("CELLNET_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "CUDA_CACHE_PATH")
+def environment(package: str, device: str, folder: str, kept: bool = False) -> dict[str, str]:
+    """Give a worker compile caches in ``folder``, full float32 precision and one kind of device."""
+    caches = ["CELLNET_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "CUDA_CACHE_PATH"]
     return {
         **os.environ,
-        **{name: os.path.join(scratch, name.lower()) for name in caches},
-        "TMPDIR": scratch,
-        "JAX_ENABLE_COMPILATION_CACHE": "false",
+        **{name: os.path.join(folder, name.lower()) for name in caches},
+        "TMPDIR": folder,  # PyTorch keeps its compiled headers here
+        "JAX_ENABLE_COMPILATION_CACHE": str(kept),
+        "JAX_COMPILATION_CACHE_DIR": os.path.join(folder, "jax"),
+        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
         "MS_COMPILER_CACHE_ENABLE": "0",
+        "KERAS_BACKEND": "jax",
         "BENCHMARK_PACKAGE": package,
         "PYTHONPATH": os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")])),
     } | (
@@ -74,23 +91,24 @@ class Worker:
     """A library's process. It is suspended between turns, because idle thread pools spin."""
 
     def __init__(
-        self, name: str, workload: str, task: str, settings: Settings, cleanup: ExitStack
+        self, name: str, row: tuple[str, str], settings: Settings, scratch: str, cleanup: ExitStack
     ) -> None:
-        package = LIBRARIES[name].package
-        python = settings.interpreters.get(package, sys.executable)
-        arguments = [name, workload, task, settings.device, str(settings.turn)]
-        scratch = cleanup.enter_context(TemporaryDirectory(ignore_cleanup_errors=True))
+        library = LIBRARIES[name]
+        python = settings.interpreters.get(library.package, sys.executable)
+        arguments = [name, *row, settings.device, settings.turn, settings.sizes, settings.changes]
+        self.cold = settings.caches is None or library.role == "cellnet"
+        caches = scratch if self.cold else str(settings.caches)
         self.result = Result()
-        self.timeout = settings.timeout
-        self.log = Path(scratch, "log")
+        self.timeout, self.spent = settings.timeout, 0.0
+        self.scratch, self.log = scratch, Path(scratch, "log")
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [python, "-m", "benchmarks.worker", *arguments],
+                [python, "-m", "benchmarks.worker", json.dumps(arguments)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
                 cwd=scratch,
-                env=environment(package, settings.device, scratch),
+                env=environment(library.package, settings.device, caches, not self.cold),
                 process_group=0,
             )
         cleanup.enter_context(self.process)
@@ -107,23 +125,36 @@ class Worker:
         self.signal(signal.SIGCONT)
         with suppress(BrokenPipeError):
             os.write(self.process.stdin.fileno(), b"\n")
-        return self.receive()
+        start = monotonic()
+        reply = self.receive()
+        self.spent += monotonic() - start
+        return reply
 
     def receive(self) -> dict[str, Any] | None:
-        if not select.select([self.process.stdout], [], [], self.timeout)[0]:
-            return self.fail(f"no answer in {self.timeout:g} s")
+        if not select.select([self.process.stdout], [], [], max(0, self.timeout - self.spent))[0]:
+            self.signal(signal.SIGKILL)
+            self.result.status, self.result.reason = "timed out", f"over {self.timeout:g} s"
+            return None
         line = self.process.stdout.readline()
         if not line:
-            return self.fail("the process died")
+            return self.fail()
         self.signal(signal.SIGSTOP)
         return json.loads(line)
 
-    def fail(self, reason: str) -> None:
+    def fail(self) -> None:
         self.signal(signal.SIGKILL)
         lines = self.log.read_text(errors="replace").strip().splitlines()
         print(*lines[-30:], sep="\n", file=sys.stderr)
         errors = [line for line in lines if line.partition(":")[0].endswith("Error")]
-        self.result.status, self.result.reason = "failed", errors[-1] if errors else reason
+        self.result.status = "failed"
+        self.result.reason = errors[-1] if errors else "the process died"
+
+    def finish(self) -> None:
+        """Let the process end as a user's would, with whatever it saves on the way out."""
+        self.process.stdin.close()
+        self.signal(signal.SIGCONT)
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(self.timeout)
 
 
 def check_agreement(results: dict[str, Result], outputs: dict[str, Any], tolerance: float) -> None:
@@ -145,7 +176,59 @@ def check_agreement(results: dict[str, Result], outputs: dict[str, Any], toleran
             result.reason = f"differs from {reference} by {result.error:.1e}, over {tolerance:g}"
 
 
-def measure(workload: str, task: str, names: list[str], settings: Settings) -> dict[str, Result]:
+def check_learning(results: dict[str, Result], falls: dict[str, float]) -> None:
+    """Compare how far the first batch's loss had fallen when it came round again."""
+    for name, fall in falls.items():
+        result = results[name]
+        expected = falls.get(result.reference, fall)
+        if result.status == "ok" and abs(fall - expected) > FALL_TOLERANCE * abs(expected):
+            result.status = "disagrees"
+            result.reason = f"its loss fell by {fall:.2g}, {result.reference}'s by {expected:.2g}"
+
+
+def time_turns(workers: list[Worker], settings: Settings) -> None:
+    enough = 5 * settings.rounds * settings.turn
+    before = [worker.spent for worker in workers]
+    for number in range(settings.rounds):
+        for worker, start in zip(workers, before, strict=True):
+            if number >= LEAST_ROUNDS and worker.spent - start > enough:
+                continue
+            if reply := worker.take_turn():
+                result = worker.result
+                result.rounds.append(reply["seconds"])
+                result.seconds, result.peak_bytes = median(result.rounds), reply["peak_bytes"]
+
+
+def time_restarts(
+    first: dict[str, Worker],
+    outputs: dict[str, Any],
+    row: tuple[str, str],
+    settings: Settings,
+    cleanup: ExitStack,
+) -> None:
+    """Time the first call of a second process, which finds the first one's compile cache."""
+    second = {}
+    for name, worker in first.items():
+        if LIBRARIES[name].role == "cellnet" and worker.result.status == "ok":
+            worker.finish()
+            second[name] = Worker(name, row, settings, worker.scratch, cleanup)
+    for worker in second.values():
+        worker.receive()
+    for name, worker in second.items():
+        result, expected = first[name].result, outputs[name][0]
+        margin = TOLERANCE[row[1]] * np.abs(expected).max()
+        if not (reply := worker.take_turn()):
+            result.status = worker.result.status
+            result.reason = f"in a second process: {worker.result.reason}"
+        elif np.allclose(reply["outputs"][0], expected, rtol=0, atol=margin):
+            result.restart = reply["first_call"]
+        else:
+            result.status, result.reason = "disagrees", "a second process differs from the first"
+
+
+def measure(
+    workload: str, task: str, names: list[str], settings: Settings, restart: bool = False
+) -> dict[str, Result]:
     """Return a result for each of ``names``, whether it ran or not."""
     results: dict[str, Result] = {}
     with ExitStack() as cleanup:
@@ -154,28 +237,29 @@ def measure(workload: str, task: str, names: list[str], settings: Settings) -> d
             if settings.device == "gpu" and LIBRARIES[name].no_gpu:
                 results[name] = Result("skipped", LIBRARIES[name].no_gpu)
             else:
-                workers[name] = Worker(name, workload, task, settings, cleanup)
+                scratch = cleanup.enter_context(TemporaryDirectory(ignore_cleanup_errors=True))
+                workers[name] = Worker(name, (workload, task), settings, scratch, cleanup)
                 results[name] = workers[name].result
 
-        # Only the imports overlap, and they are not timed.
+        # Only importing and building the models overlap, and they are not timed.
         for worker in workers.values():
             if reply := worker.receive():
                 worker.result.version = reply.get("version")
                 if "missing" in reply:
                     worker.result.status, worker.result.reason = "missing", reply["missing"]
 
-        outputs = {}
+        outputs, falls = {}, {}
         for name, worker in workers.items():
+            if (reply := worker.take_turn()) and worker.cold:
+                worker.result.first_call = reply["first_call"]
             if reply := worker.take_turn():
-                worker.result.first_call, outputs[name] = reply["first_call"], reply["outputs"]
+                outputs[name], falls[name] = reply["outputs"], reply["fall"]
+                worker.result.step_bytes = reply["step_bytes"]
         check_agreement(results, outputs, TOLERANCE[task])
+        if task == "train":
+            check_learning(results, falls)
 
-        for _ in range(settings.rounds):
-            for worker in workers.values():
-                if reply := worker.take_turn():
-                    result = worker.result
-                    result.rounds.append(reply["seconds"])
-                    result.seconds = median(result.rounds)
-                    result.peak_bytes = reply["peak_bytes"]
-                    result.import_bytes = reply["import_bytes"]
+        time_turns(list(workers.values()), settings)
+        if restart:
+            time_restarts(workers, outputs, (workload, task), settings, cleanup)
     return results

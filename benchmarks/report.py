@@ -1,40 +1,14 @@
-"""Ratios, and the results as Markdown or JSON."""
+"""Print the results of one or more runs as Markdown, and draw their chart."""
 
-import json
+import argparse
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import asdict
+from pathlib import Path
 from statistics import geometric_mean
 
-from benchmarks.driver import Result
 from benchmarks.libraries import LIBRARIES
-
-Row = dict[str, Result]
-Rows = dict[tuple[str, str], Row]
-
-RATIOS = (
-    ("fastest peer", "cellnet-graph"),
-    ("fastest peer", "cellnet-eager"),
-    ("cellnet-graph", "jax"),
-    ("torch-eager", "cellnet-eager"),
-)
-
-
-def steady_times(row: Row) -> dict[str, float]:
-    return {name: result.seconds for name, result in row.items() if result.status == "ok"}
-
-
-def fastest_peer(row: Row) -> str | None:
-    times = steady_times(row)
-    peers = [name for name in times if LIBRARIES[name].role == "peer"]
-    return min(peers, key=times.__getitem__, default=None)
-
-
-def ratios(row: Row) -> dict[str, float]:
-    times = steady_times(row)
-    if peer := fastest_peer(row):
-        times["fastest peer"] = times[peer]
-    return {f"{a} / {b}": times[a] / times[b] for a, b in RATIOS if a in times and b in times}
+from benchmarks.results import Machine, Row, Rows, as_json, fastest_peer, merge, ratios
+from benchmarks.targets import verdicts
 
 
 def table(title: str, header: list[str], body: Iterable[list[str]]) -> str:
@@ -45,12 +19,26 @@ def table(title: str, header: list[str], body: Iterable[list[str]]) -> str:
     return f"### {title}\n\n" + "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def figure_table(title: str, rows: Rows, show: Callable[[Result], str]) -> str:
-    body = [
-        [" ".join(key), *(show(r) if r.status == "ok" else r.status for r in row.values())]
-        for key, row in rows.items()
-    ]
-    return table(title, ["", *next(iter(rows.values()))], body)
+def figure_table(title: str, rows: Rows, field: str, show: Callable[[float], str]) -> str:
+    def cell(row: Row, name: str) -> str:
+        if name in row and row[name].status != "ok":
+            return row[name].status
+        value = getattr(row.get(name), field, None)
+        return "-" if value is None else show(value)
+
+    names = [name for name in LIBRARIES if any(name in row for row in rows.values())]
+    if field != "seconds":  # leave out what has no such figure
+        has = {k: [n for n in r if getattr(r[n], field) is not None] for k, r in rows.items()}
+        names = [name for name in names if any(name in found for found in has.values())]
+        rows = {key: row for key, row in rows.items() if has[key]}
+    body = [[" ".join(key), *(cell(row, name) for name in names)] for key, row in rows.items()]
+    return table(title, ["", *names], body) if body else ""
+
+
+def target_table(rows: Rows) -> str:
+    body = list(verdicts(rows))
+    header = ["Ours, against", "Goal", "Figure", "Verdict", "Rows under the goal"]
+    return table("Targets: theirs over ours, so more is better", header, body) if body else ""
 
 
 def ratio_table(rows: Rows) -> str:
@@ -94,24 +82,27 @@ def notes(rows: Rows) -> str:
     return "\n".join(lines)
 
 
-def microseconds(result: Result) -> str:
-    value = result.seconds * 1e6
-    return f"{value:.1f}" if value < 100 else f"{value:,.0f}"
+def microseconds(seconds: float) -> str:
+    return f"{seconds * 1e6:.1f}" if seconds < 1e-4 else f"{seconds * 1e6:,.0f}"
 
 
-def mebibytes(result: Result) -> str:
-    return f"{result.peak_bytes / 2**20:,.0f}"
+def milliseconds(seconds: float) -> str:
+    return f"{seconds * 1e3:,.0f}"
+
+
+def mebibytes(size: float) -> str:
+    return f"{size / 2**20:,.0f}"
 
 
 def progress(workload: str, task: str, row: Row) -> str:
     figures = [
-        f"{name} {microseconds(result)} µs" if result.status == "ok" else f"{name} {result.status}"
-        for name, result in row.items()
+        f"{name} {microseconds(r.seconds)} µs" if r.status == "ok" else f"{name} {r.status}"
+        for name, r in row.items()
     ]
     return f"{workload} {task}: {', '.join(figures)}"
 
 
-def as_markdown(machine: dict[str, object], rows: Rows) -> str:
+def as_markdown(machine: Machine, rows: Rows) -> str:
     versions = {
         LIBRARIES[name].package: result.version
         for row in rows.values()
@@ -121,24 +112,37 @@ def as_markdown(machine: dict[str, object], rows: Rows) -> str:
     memory = "GPU memory" if machine["device"] == "gpu" else "resident memory of the process"
     sections = [
         ", ".join(f"{name} {value}" for name, value in (machine | versions).items()),
-        figure_table("Steady state, µs", rows, microseconds),
+        target_table(rows),
+        figure_table("Steady state, µs", rows, "seconds", microseconds),
         ratio_table(rows),
-        figure_table("First call, cold caches, ms", rows, lambda r: f"{r.first_call * 1e3:,.0f}"),
-        figure_table(f"Peak {memory}, MiB", rows, mebibytes),
+        figure_table("First call, cold caches, ms", rows, "first_call", milliseconds),
+        figure_table("First call of a second process, ms", rows, "restart", milliseconds),
+        figure_table("Peak memory that a call adds, MiB", rows, "step_bytes", mebibytes),
+        figure_table(f"Peak {memory}, MiB", rows, "peak_bytes", mebibytes),
         notes(rows),
     ]
     return "\n\n".join(filter(None, sections))
 
 
-def as_json(machine: dict[str, object], rows: Rows) -> str:
-    records = [
-        {
-            "workload": workload,
-            "task": task,
-            "fastest_peer": fastest_peer(row),
-            "ratios": ratios(row),
-            "results": {name: asdict(result) for name, result in row.items()},
-        }
-        for (workload, task), row in rows.items()
-    ]
-    return json.dumps({"machine": machine, "rows": records}, indent=1) + "\n"
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.report", description=__doc__)
+    add = parser.add_argument
+    add("runs", type=Path, nargs="+", help="files from --json; a later row replaces an earlier")
+    add("--json", type=Path, metavar="FILE", help="write the merged figures here")
+    add("--chart", type=Path, metavar="FILE.svg", help="draw the ratios here; needs matplotlib")
+    arguments = parser.parse_args()
+    try:
+        machine, rows = merge(arguments.runs)
+        if arguments.json:
+            arguments.json.write_text(as_json(machine, rows))
+        if arguments.chart:
+            from benchmarks.chart import draw
+
+            draw(machine, rows, arguments.chart)
+    except (OSError, ValueError) as error:
+        parser.error(str(error))
+    print(as_markdown(machine, rows))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,7 +1,8 @@
 """Who is timed. Each module here is imported only in its own worker process, and provides:
 
-- ``training(problem, compiled, device)`` and ``inference(...)``, which return a function of no
-  arguments that does the work once, waits until it is finished, and returns the loss or logits;
+- ``training(problem, compiled, device)``, ``inference(...)`` and ``decoding(...)``, which return
+  a function of no arguments that does the work on the next batch, waits until it is finished,
+  and returns the loss or logits;
 - ``to_numpy(result)``;
 - ``peak_gpu_bytes()``.
 """
@@ -41,4 +42,5 @@ LIBRARIES = {
     "mindspore-pynative": Library("mindspore", "cells", compiled=False, no_gpu=_MINDSPORE_NO_GPU),
     "flax": Library("flax", "flax_nnx"),
     "equinox": Library("equinox", "equinox_modules"),
+    "keras": Library("keras", "keras_layers"),
 }
