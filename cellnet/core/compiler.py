@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import jax
 import jaxlib.version
+import numpy as np
 from jax.experimental.serialize_executable import deserialize_and_load, serialize
 
 from cellnet.core.devices import Device
@@ -18,6 +19,7 @@ from cellnet.kernels.target import CPU_COMPILER_OPTIONS
 
 def build(traced: jax.stages.Traced, device: Device) -> Executable:
     """Compile for `device`, unless an earlier process has."""
+    _keep_freed_memory()
     lowered = traced.lower()
     options = CPU_COMPILER_OPTIONS if device.is_cpu else None
     # Processes that share a program compile it together, so none may skip that.
@@ -37,6 +39,16 @@ def build(traced: jax.stages.Traced, device: Device) -> Executable:
     with suppress(NotImplementedError, ValueError, jax.errors.JaxRuntimeError):
         cache.store(key, pickle.dumps(serialize(compiled)))
     return executable_of(compiled)
+
+
+@functools.cache
+def _keep_freed_memory() -> None:
+    """Have glibc reuse the memory of results, rather than fault in new pages for each op.
+
+    It does so for blocks up to the largest that it has seen freed, to a limit of 32 MiB; see
+    `M_MMAP_THRESHOLD` in mallopt(3). This block is never touched, so it takes no memory.
+    """
+    np.empty((32 << 20) - (64 << 10), np.uint8)
 
 
 @functools.cache
