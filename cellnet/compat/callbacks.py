@@ -16,7 +16,7 @@ class ConvertModelUtils:
 
     @staticmethod
     def convert_to_thor_model(model: Model, network: Any, *args: Any, **kwargs: Any) -> Model:
-        """Return `model`, as MindSpore does for all other optimizers. cellnet has no THOR."""
+        """Return `model`, since `nn.thor` trains in an ordinary Model."""
         return model
 
 

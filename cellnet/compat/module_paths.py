@@ -15,7 +15,7 @@ _TRAIN = ("train", "compat.private_names", "compat.callbacks", "")
 
 #: Every public module. Those without homes are here for their children, and for their errors.
 HOMES: dict[str, tuple[str, ...]] = {
-    "": ("compat.top_level", "train", "compat.callbacks"),
+    "": ("compat.top_level", "compat.strategy_search", "train", "compat.callbacks"),
     "amp": (),
     "boost": (),
     "boost.grad_accumulation": ("boost",),
@@ -33,6 +33,7 @@ HOMES: dict[str, tuple[str, ...]] = {
     "dataset.config": (),
     "dataset.core": ("dataset",),
     "dataset.core.config": ("dataset.config",),
+    "dataset.core.validator_helpers": ("compat.private_names",),
     **_below(
         "dataset.engine",
         "datasets datasets_user_defined datasets_vision iterators samplers",
@@ -44,6 +45,7 @@ HOMES: dict[str, tuple[str, ...]] = {
     "dataset.transforms": (),
     "dataset.transforms.transforms": ("dataset.transforms",),
     "dataset.vision": (),
+    "dataset.vision.py_transforms_util": ("compat.private_names",),
     "dataset.vision.transforms": ("dataset.vision",),
     "dataset.vision.utils": ("dataset.vision",),
     "debug": (),
@@ -55,7 +57,7 @@ HOMES: dict[str, tuple[str, ...]] = {
     "mint.nn": (),
     "mint.nn.functional": (),
     "mint.special": (),
-    "nn": (),
+    "nn": ("compat.micro_batches",),
     "nn.cell": ("nn",),
     "nn.dynamic_lr": ("nn",),
     **_below(
@@ -65,7 +67,7 @@ HOMES: dict[str, tuple[str, ...]] = {
         "nn",
     ),
     "nn.learning_rate_schedule": ("nn",),
-    **_below("nn.loss", "loss", "nn"),
+    **_below("nn.loss", "loss", "nn", "compat.private_names"),
     "nn.metrics": ("train",),
     **_below(
         "nn.optim",
@@ -76,7 +78,7 @@ HOMES: dict[str, tuple[str, ...]] = {
     ),
     "nn.utils": (),
     "nn.utils.init": ("nn.utils",),
-    **_below("nn.wrap", "cell_wrapper grad_reducer loss_scale", "nn"),
+    **_below("nn.wrap", "cell_wrapper grad_reducer loss_scale", "nn", "compat.private_names"),
     "numpy": (),
     "ops": ("compat.older_names",),
     "ops.auto_generate": _OPS,
@@ -99,7 +101,7 @@ HOMES: dict[str, tuple[str, ...]] = {
     ),
     "ops.operations._inner_ops": ("compat._inner_ops",),
     "ops.primitive": ("ops",),
-    "parallel": (),
+    "parallel": ("compat.strategy_search",),
     "parallel.auto_parallel": ("parallel",),
     "profiler": ("compat.profiler",),
     "runtime": ("compat.runtime",),

@@ -1,7 +1,8 @@
 """Input pipelines: sources, samplers and transforms that work on NumPy arrays."""
 
 from cellnet.dataset import audio, config, text, transforms, vision
-from cellnet.dataset._dataset import Dataset, DatasetCache, zip
+from cellnet.dataset._buckets import pad_to_bucket
+from cellnet.dataset._dataset import BatchDataset, Dataset, DatasetCache, zip
 from cellnet.dataset._files import (
     Cifar10Dataset,
     Cifar100Dataset,
@@ -25,6 +26,7 @@ from cellnet.dataset._stages import BatchInfo
 from cellnet.dataset.config import get_seed, set_seed
 
 __all__ = [
+    "BatchDataset",
     "BatchInfo",
     "CSVDataset",
     "Cifar10Dataset",
@@ -51,6 +53,7 @@ __all__ = [
     "audio",
     "config",
     "get_seed",
+    "pad_to_bucket",
     "row_rng",
     "set_seed",
     "text",

@@ -236,7 +236,8 @@ class Dataset:
             return stages.batch(source, size, drop_remainder, collate, edit is None, run.epoch)
 
         reported = -1 if callable(size) else size
-        return self._then(open_pass, names, batch_size=reported, slow=edit is not None)
+        stage = self._then(open_pass, names, batch_size=reported, slow=edit is not None)
+        return BatchDataset(names, open_pass, stage._traits)
 
     def shuffle(self, buffer_size: int) -> Dataset:
         """Draw each row at random from the next ``buffer_size``, anew in every epoch."""
@@ -513,6 +514,10 @@ class Dataset:
 
     def reset(self) -> None:
         """Do nothing, as in MindSpore: every new iterator starts a fresh pass."""
+
+
+class BatchDataset(Dataset):
+    """What ``batch`` and ``padded_batch`` return."""
 
 
 def zip(datasets: Sequence[Dataset]) -> Dataset:

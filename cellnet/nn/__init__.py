@@ -32,6 +32,7 @@ from cellnet.nn._recurrent import *
 from cellnet.nn._reinitialize import *
 from cellnet.nn._reshaping import *
 from cellnet.nn._schedules import *
+from cellnet.nn._thor import *
 from cellnet.nn._training import *
 from cellnet.nn._transformer import *
 from cellnet.nn._wrapping_optimizers import *

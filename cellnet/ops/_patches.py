@@ -84,7 +84,8 @@ def _taps(x: jax.Array, sliding: Sliding) -> jax.Array:
     return jnp.stack(list(map(channels_first, sliding.over(x.shape[2:]).taps(channels_last(x)))), 2)
 
 
-def _columns(x: jax.Array, sliding: Sliding) -> jax.Array:
+def window_columns(x: jax.Array, sliding: Sliding) -> jax.Array:
+    """Return what each window sees, as `(batch, channels * taps, windows)`."""
     taps = _taps(x, sliding)
     return taps.reshape(x.shape[0], math.prod(taps.shape[1:3]), math.prod(taps.shape[3:]))
 
@@ -99,7 +100,7 @@ def unfold(
 ) -> jax.Array:
     """Copy each window of a batch of images to a column of `(batch, channels * taps, windows)`."""
     require_images(input, [2])
-    return _columns(
+    return window_columns(
         input, Sliding.parse("ops.unfold", 2, kernel_size, stride, "pad", padding, dilation)
     )
 
@@ -121,7 +122,7 @@ def fold(
     require_input(input, holds, f"([batch,] a multiple of {taps}, {windows})")
     columns = float_input(input if input.ndim == 3 else input[None])
     images = jnp.zeros((len(columns), columns.shape[1] // taps, *space), columns.dtype)
-    y: jax.Array = jax.vjp(lambda x: _columns(x, sliding), images)[1](columns)[0]
+    y: jax.Array = jax.vjp(lambda x: window_columns(x, sliding), images)[1](columns)[0]
     return y if input.ndim == 3 else y[0]
 
 

@@ -100,6 +100,22 @@ def test_composite_names_take_tuples():
     assert ones[0].tolist() == [1, 1] and ones[1] == [1]
 
 
+def test_names_that_model_zoos_import():
+    from cellnet.nn.loss.loss import _Loss
+    from cellnet.nn.wrap.cell_wrapper import _VirtualDatasetCell
+
+    from cellnet.parallel import set_algo_parameters
+
+    with pytest.raises(ValueError, match="fully_use_devices"):
+        set_algo_parameters(fully_use_device=True)
+    x, loss = cn.Tensor([1.0, 3, 5, 7]), nn.MSELoss()
+    for split in (nn.PipelineCell(loss, 2), nn.MicroBatchInterleaved(loss)):
+        assert _VirtualDatasetCell(split)(x, x * 0).item() == (1 + 9) / 2 + (25 + 49) / 2
+    assert isinstance(loss, _Loss)
+    assert isinstance(cn.dataset.NumpySlicesDataset([1]).batch(1), cn.dataset.BatchDataset)
+    assert cn.mint.vdot(cn.Tensor([1j, 2]), cn.Tensor([1j, 3])).item() == 7
+
+
 def test_get_grad():
     weight = cn.Parameter([3.0], name="w")
     gradients = cn.grad(lambda x, y: x * y * weight, (0, 1), [weight], return_ids=True)

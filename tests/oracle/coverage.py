@@ -2,9 +2,10 @@
 
     python -m tests.oracle.coverage MINDSPORE_PYTHON
 
-This prints each mismatch and rewrites docs/coverage.md.
+This prints each mismatch and rewrites docs/coverage.md. It fails if a mismatch has no reason below.
 """
 
+import enum
 import inspect
 import json
 import re
@@ -19,6 +20,27 @@ from tests.oracle.public_names import NAMESPACES, public_names, resolve
 PAGE = Path(__file__).parents[2] / "docs" / "coverage.md"
 #: cellnet's defaults that mean the same as MindSpore's.
 SPELLINGS = {("none", "float32"), ("none", "nchw"), ("none", "()")}
+_GROUP = "Both mean all processes; `hccl` is Ascend's library."
+_FORMAT = "A load goes by the contents, and a save by the suffix, or else writes `ckpt`."
+_MADE = "Sources and methods make these; programs only test for the class."
+UNEXPLAINED = "Not explained."
+REASONS = {
+    "OnRequestExit": "cellnet does not write MINDIR.",
+    "RowTensor": "Those serve only to wrap an object of MindSpore's C++.",
+    "load_checkpoint": _FORMAT,
+    "save_checkpoint": _FORMAT,
+    "Tensor.init_data": "They draw one process's slice; a mesh lays out parameters by itself.",
+    "nn.DistributedGradReducer": _GROUP,
+    "ops.AllGather": _GROUP,
+    "ops.AllReduce": _GROUP,
+    "ops.Broadcast": _GROUP,
+    "ops.ReduceScatter": _GROUP,
+    "ops.DynamicShape": "MindSpore ignores it.",
+    "dataset.BatchDataset": _MADE,
+    "dataset.Dataset": _MADE,
+    "dataset.GeneratorDataset": "Not built; use `sampler`, and `batch` with `per_batch_map`.",
+    "dataset.RandomSampler": "It chooses among ways to shuffle MindRecord files.",
+}
 INTRODUCTION = """# Coverage of MindSpore 2.10
 
 `python -m tests.oracle.coverage MINDSPORE_PYTHON` writes this page from the installed MindSpore.
@@ -32,6 +54,8 @@ def plain(default):
     """Spell a default in the same way for both libraries."""
     if default is inspect.Parameter.empty:
         return "required"
+    if isinstance(default, enum.Enum):
+        return default.name.lower()
     if isinstance(default, bool | int | float):
         return f"{default:g}"
     if isinstance(default, tuple | list):
@@ -99,7 +123,7 @@ def page(surveyed):
         "| Namespace | In MindSpore | In cellnet | Signatures that differ |",
         "|---|---|---|---|",
     ]
-    differences = ["| Name | How it differs |", "|---|---|"]
+    differences = ["| Name | How it differs | Why |", "|---|---|---|"]
     missing = []
     for space in NAMESPACES:
         names = [(path, theirs) for where, path, theirs in surveyed if where == space]
@@ -110,7 +134,8 @@ def page(surveyed):
                 continue
             ours = parameters_of(member, is_method(space))
             if theirs and ours is not None and (found := list(mismatches(theirs, ours))):
-                differences.append(f"| `{path}` | {'; '.join(found)} |")
+                reason = REASONS.get(path, UNEXPLAINED)
+                differences.append(f"| `{path}` | {'; '.join(found)} | {reason} |")
         title = f"`{space}`" if space else "The top level"
         counts = len(names), len(names) - len(absent), len(differences) - before
         table.append(f"| {title} | {' | '.join(map(str, counts))} |")
@@ -127,4 +152,5 @@ if __name__ == "__main__":
     else:
         with tempfile.NamedTemporaryFile("r") as file:
             subprocess.run([sys.argv[1], "-m", __spec__.name, "--survey", file.name], check=True)
-            PAGE.write_text(page(json.load(file)))
+            PAGE.write_text(text := page(json.load(file)))
+        sys.exit(UNEXPLAINED in text)

@@ -16,12 +16,19 @@ NAMESPACES = (
     "mint",
     "mint.nn",
     "mint.nn.functional",
+    "dataset",
+    "dataset.transforms",
+    "dataset.vision",
+    "dataset.audio",
+    "dataset.text",
 )
 
 
 def resolve(package, path):
     """Return the object at a dotted path below a package, or None."""
     found = importlib.import_module(package)
+    if path.startswith("dataset.audio"):  # MindSpore does not import it by itself
+        importlib.import_module(f"{package}.dataset.audio")
     for part in filter(None, path.split(".")):
         try:
             found = getattr(found, part)

@@ -27,7 +27,7 @@ __all__ = [
     "norm", "normal", "ones", "permute", "prod", "rand", "randint", "randint_like", "randn",
     "randn_like", "randperm", "repeat_interleave", "scatter", "scatter_add", "select", "softmax",
     "sort", "split", "sqrt", "squeeze", "stack", "std", "std_mean", "topk", "trace", "transpose",
-    "triangular_solve", "unique", "var", "var_mean", "where",
+    "triangular_solve", "unique", "var", "var_mean", "vdot", "where",
 ]  # fmt: skip
 
 Dims = int | Sequence[int] | None
@@ -240,6 +240,13 @@ def triangular_solve(
     matrix = A.mT if transpose else A
     x = ops.solve_triangular(matrix, b, upper=upper != transpose, unit_diagonal=unitriangular)
     return x, ops.clone(A)
+
+
+def vdot(input: Tensor, other: Tensor) -> Tensor:
+    """Return `sum(conj(input) * other)` of two vectors."""
+    if input.ndim != 1 or input.shape != other.shape:
+        raise ValueError(f"mint.vdot: needs equal vectors, got {input.shape} and {other.shape}.")
+    return ops.vecdot(input, other)
 
 
 def where(condition: Operand, input: Operand = None, other: Operand = None) -> Any:

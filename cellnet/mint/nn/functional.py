@@ -8,6 +8,8 @@ from cellnet.ops import (
     adaptive_avg_pool3d as adaptive_avg_pool3d,
     adaptive_max_pool1d as adaptive_max_pool1d,
     adaptive_max_pool2d as adaptive_max_pool2d,
+    broadcast_to as broadcast_to,
+    clamp as clamp,
     cosine_embedding_loss as cosine_embedding_loss,
     cross_entropy as cross_entropy,
     embedding as embedding,
