@@ -155,7 +155,7 @@ transfer = functools.lru_cache(maxsize=1024)(Transfer)
 def _common_device(name: str, inputs: Sequence[Spec], like: Plan | None) -> Device | None:
     found = {spec.device for spec in inputs}
     if len(found - {None}) > 1:
-        names = " and ".join(sorted(device.name for device in found if device))
+        names = " and ".join(sorted(repr(device) for device in found if device))
         raise ValueError(
             f"{name}: got tensors on {names}; move them to one device with `.to(device)`."
             f" {describe_devices()}"

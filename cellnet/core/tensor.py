@@ -391,9 +391,14 @@ def _from_jax(array: jax.Array) -> Tensor:
             return wrap(array, spec_of(array.shape, dtype, None, False))
         device = get_device()
         if array.sharding.device_set != device.sharding.device_set:  # it may be a mesh
-            device = get_device(min(array.devices(), key=lambda each: each.id))
+            first = min(array.sharding.addressable_devices, key=lambda each: each.id)
+            if first.id == 0 and first not in jax.local_devices(backend=first.platform):
+                return Tensor(to_host(array), device="cpu")  # only meshes use that CPU
+            device = get_device(first)
+        same_mesh = getattr(array.sharding, "mesh", 0) == getattr(device, "jax_mesh", None)
+        sharding = array.sharding if same_mesh else device.sharding
         # A copy, since its owner may donate it or may have made it from mutable NumPy memory.
-        array = jax.device_put(array, device.sharding, may_alias=False)
+        array = jax.device_put(array, sharding, may_alias=False)
     if device.is_cpu:  # the copy runs in the background, and NumPy could write before it does
         jax.block_until_ready(array)
     return wrap(array, spec_of(array.shape, dtype, device, False))

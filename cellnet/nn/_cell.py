@@ -24,6 +24,7 @@ from cellnet.graph.tracked import Tracked
 from cellnet.nn._cell_extras import CellExtras
 from cellnet.nn._hooks import Hooks
 from cellnet.ops._conversion import destination
+from cellnet.parallel._mesh import Mesh
 from cellnet.transforms.passes import call_noted, is_noting
 
 
@@ -238,6 +239,8 @@ class Cell(CellExtras, Hooks, Tracked):
         device, dtype = destination(targets, device, dtype)
         if dtype is not None and not is_float(dtype):
             raise TypeError(f"{type(self).__name__}.to: needs a floating-point dtype, got {dtype}.")
+        if isinstance(device, Mesh):
+            device.check_fit(self.get_parameters())
         for _, cell in self.cells_and_names():
             cell._convert(device, dtype if cell._follows_dtype else None)
         return self

@@ -19,7 +19,7 @@ from cellnet.core.dtypes import DType
 from cellnet.core.parameter import Parameter, ParameterTuple
 from cellnet.core.settings import using_config
 from cellnet.core.spec import Spec
-from cellnet.core.state import edits
+from cellnet.core.state import edits, note_effect
 from cellnet.core.tensor import Tensor, as_tensor
 from cellnet.core.writes import rebind, update
 from cellnet.initializers._fills import constant
@@ -196,6 +196,7 @@ def like_weights(weights: Sequence[Parameter], prefix: str, fill: float) -> Para
 def follow(tensor: Tensor, device: Device, dtype: DType) -> None:
     """Catch up with a model that was moved or converted after its optimizer was made."""
     if tensor.device is not device or tensor.dtype != dtype:
+        note_effect("moves or converts its state")
         rebind(tensor, tensor.to(device=device, dtype=dtype))
 
 

@@ -16,7 +16,7 @@ import numpy as np
 from jax.sharding import NamedSharding, PartitionSpec
 
 from cellnet.core import dtypes
-from cellnet.core.devices import Device
+from cellnet.core.devices import Device, to_host
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.parameter import Parameter
 from cellnet.core.spec import spec_of
@@ -105,6 +105,12 @@ def stacked(tensor: Tensor) -> Tensor:
     """Stack the processes' tensors on a new first axis."""
     joined = _exchanged(_reshaped(_checked(tensor), (tensor.size,)), _join)
     return _reshaped(joined, (get_group_size(), *tensor.shape))
+
+
+def from_each_process(array: np.ndarray) -> np.ndarray:
+    """Stack the processes' host arrays. They pass between CPUs, so no GPU is waited for."""
+    with unrecorded():
+        return to_host(stacked(Tensor(array, device="cpu"))._array)
 
 
 def own_part(tensor: Tensor) -> Tensor:

@@ -16,13 +16,15 @@ Rules: TypeAlias = Mapping[str, Sequence[str | tuple[str, ...] | None]]
 class Layouts:
     """The rules of one mesh. See `Mesh` for the arguments."""
 
-    def __init__(self, axes: Mapping[str, int], rules: Rules, fully_sharded: bool) -> None:
+    def __init__(self, axes: Mapping[str, int], rules: Rules | None, fully_sharded: bool) -> None:
+        if not isinstance(rules, Mapping | None):
+            raise TypeError(f"Mesh: rules must be a dict, got {type(rules).__name__}.")
         self._axes = axes
-        self._fully_sharded = fully_sharded and axes.get(DATA, 1) > 1
-        self._rules = {pattern: self._checked(pattern, rules[pattern]) for pattern in rules}
-        self._unmatched = dict.fromkeys(rules)
+        self.fully_sharded = fully_sharded
+        self.rules = {each: self._checked(each, layout) for each, layout in (rules or {}).items()}
+        self._unmatched = dict.fromkeys(self.rules)
 
-    def _checked(self, pattern: object, layout: object) -> list[tuple[str, ...]]:
+    def _checked(self, pattern: object, layout: object) -> tuple[tuple[str, ...], ...]:
         if not isinstance(pattern, str) or not isinstance(layout, tuple | list):
             raise TypeError(
                 "Mesh: rules map a pattern to a tuple with an entry for each axis, such as"
@@ -35,13 +37,13 @@ class Layouts:
                 f"Mesh: the rule for {pattern!r} may use each of the mesh's axes"
                 f" {list(self._axes)} once, got {layout!r}."
             )
-        return splits
+        return tuple(splits)
 
     def of(self, name: str, shape: Sequence[int]) -> Layout:
         """Return the layout of the Parameter `name`, without `None`s at its end."""
         splits = self._by_rule(name, shape)
         splits += [()] * (len(shape) - len(splits))
-        if self._fully_sharded and not any(DATA in names for names in splits):
+        if self.fully_sharded and not any(DATA in names for names in splits):
             # An axis of its own if there is one, and the first, as rows are cheapest to draw.
             for axis in sorted(range(len(shape)), key=lambda axis: bool(splits[axis])):
                 if shape[axis] % self._count((*splits[axis], DATA)) == 0:
@@ -53,10 +55,10 @@ class Layouts:
         return tuple(names[0] if len(names) == 1 else names or None for names in splits)
 
     def _by_rule(self, name: str, shape: Sequence[int]) -> list[tuple[str, ...]]:
-        matches = [p for p in self._rules if fnmatchcase(name, p) or fnmatchcase(name, f"*.{p}")]
+        matches = [p for p in self.rules if fnmatchcase(name, p) or fnmatchcase(name, f"*.{p}")]
         for pattern in matches:
             self._unmatched.pop(pattern, None)
-        splits = list(self._rules[matches[0]]) if matches else []
+        splits = list(self.rules[matches[0]]) if matches else []
         for axis, names in enumerate(splits):
             if axis >= len(shape) or shape[axis] % self._count(names):
                 trouble = (
@@ -73,6 +75,11 @@ class Layouts:
 
     def _count(self, names: Sequence[str]) -> int:
         return math.prod(self._axes[name] for name in names)
+
+    def idle_axes(self) -> list[str]:
+        """List the axes of several devices that split neither batches nor Parameters."""
+        used = {DATA, *(name for rule in self.rules.values() for names in rule for name in names)}
+        return [name for name, size in self._axes.items() if size > 1 and name not in used]
 
     def warn_of_unmatched(self) -> None:
         """Warn, once, of patterns that are probably misspelt."""

@@ -9,8 +9,9 @@ from __future__ import annotations
 
 import functools
 import math
+import warnings
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import jax
@@ -19,22 +20,26 @@ from jax.sharding import AxisType, NamedSharding, PartitionSpec
 
 from cellnet.core import jax_internals
 from cellnet.core.arguments import flag, positive_int
-from cellnet.core.devices import Device, get_device, unlisted_cpus
+from cellnet.core.devices import Device, get_device, to_host, unlisted_cpus
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.parameter import Parameter
 from cellnet.core.plan import Plan
 from cellnet.core.spec import Spec, spec_of
 from cellnet.core.state import note_effect
-from cellnet.core.tensor import Tensor, as_host_array, wrap
+from cellnet.core.tensor import Deferred, Tensor, as_host_array, wrap
+from cellnet.parallel._collectives import from_each_process
 from cellnet.parallel._layouts import DATA, Layout, Layouts, Rules
-from cellnet.parallel._processes import get_group_size
+from cellnet.parallel._processes import get_group_size, get_rank
+
+_made: dict[tuple[Any, ...], Mesh] = {}
 
 
 class Mesh(Device):
     """A grid of devices, which `using_device`, `device=` and `to` accept like a single one.
 
     The axis `data` splits each batch. Results are those of one device, to rounding. In a run of
-    several processes a mesh takes all their devices, and all must make the same calls.
+    several processes a mesh takes all their devices, and all must make the same calls. Equal
+    arguments give the same mesh.
 
     Args:
         fully_sharded: Also split each Parameter, optimizer state included, over `data`.
@@ -47,58 +52,97 @@ class Mesh(Device):
 
     is_mesh = True
 
-    def __init__(
-        self,
+    def __new__(
+        cls,
         *,
         fully_sharded: bool = False,
         rules: Rules | None = None,
         kind: str | None = None,
         **axes: int,
-    ) -> None:
+    ) -> Mesh:
         if not axes:
             raise TypeError("Mesh: needs the size of at least one axis, as in Mesh(data=4).")
-        if flag(self, "fully_sharded", fully_sharded) and DATA not in axes:
+        if flag("Mesh", "fully_sharded", fully_sharded) and DATA not in axes:
             raise ValueError(f"Mesh: fully_sharded needs an axis named 'data', got {list(axes)}.")
-        self.axes = {name: positive_int(self, name, size) for name, size in axes.items()}
-        self.size = math.prod(self.axes.values())
-        self._layouts = Layouts(self.axes, dict(rules or {}), fully_sharded)
-        like = get_device(kind)
-        members = _members(like, self.size)
-        grid = np.array(members).reshape(tuple(self.axes.values()))
+        sizes = {name: positive_int("Mesh", name, size) for name, size in axes.items()}
+        layouts, like = Layouts(sizes, rules, fully_sharded), get_device(kind)
+        if idle := layouts.idle_axes():
+            warnings.warn(
+                f"Mesh: nothing is split over the axis {idle[0]!r}, so its devices repeat each"
+                " other's work. Name it 'data', or use it in `rules`.",
+                stacklevel=2,
+            )
+        key = (like.kind, *sizes.items(), fully_sharded, *layouts.rules.items())
+        if key not in _made:
+            mesh = super().__new__(cls)
+            mesh._set_up(sizes, layouts, like)
+            _made.setdefault(key, mesh)
+        return _made[key]
+
+    def __init__(self, **_: Any) -> None:
+        """Do nothing, since `__new__` may have returned a mesh that is in use."""
+
+    def _set_up(self, axes: dict[str, int], layouts: Layouts, like: Device) -> None:
+        self.axes = axes
+        self.size = math.prod(axes.values())
+        self._layouts = layouts
+        grid = np.array(_members(like, self.size)).reshape(tuple(axes.values()))
         self.jax_mesh = jax.sharding.Mesh(grid, tuple(axes), (AxisType.Auto,) * len(axes))
         super().__init__(like.kind, 0, self.jax_mesh.local_devices[0])
-        self.name = f"{like.kind}:mesh({', '.join(f'{n}={s}' for n, s in self.axes.items())})"
+        self.name = f"{like.kind}:mesh({', '.join(f'{n}={s}' for n, s in axes.items())})"
         self.sharding = self._sharding(())
-        self._batch = self._sharding((DATA,) if self.axes.get(DATA, 1) > 1 else ())
-        self._arguments = {"fully_sharded": fully_sharded, "rules": rules, "kind": like.kind}
+        self._batch = self._sharding((DATA,) if axes.get(DATA, 1) > 1 else ())
 
     def __eq__(self, other: object) -> bool:
         return self is other
 
     __hash__ = object.__hash__
 
-    def __deepcopy__(self, memo: Any) -> Mesh:
-        return self
+    def __repr__(self) -> str:
+        sharded = ", fully_sharded=True" if self._layouts.fully_sharded else ""
+        rules = f", rules for {list(self._layouts.rules)}" if self._layouts.rules else ""
+        return f"{self.name[:-1]}{sharded}{rules})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return functools.partial(Mesh, **self._arguments, **self.axes), ()  # type: ignore[arg-type]
+        options = {"fully_sharded": self._layouts.fully_sharded, "rules": self._layouts.rules}
+        return functools.partial(Mesh, kind=self.kind, **options, **self.axes), ()  # type: ignore[arg-type]
 
     def join(self, rows: Any) -> Tensor:
-        """Make one batch of the rows that each process has read, in the order of their ranks."""
-        array, processes = as_host_array(rows, None), get_group_size()
+        """Make one batch of the rows that each process has read, in the order of their ranks.
+
+        They may differ in number. The other axes and the dtype must be the same in each.
+        """
+        array = as_host_array(rows, None)
         if not array.ndim:
             raise ValueError("Mesh.join: needs an array with at least one axis, got shape ().")
-        if processes == 1:
+        if not self.jax_mesh.is_multi_process:
             return Tensor(array, device=self)
         note_effect("calls Mesh.join")
-        _require_agreement(f"{array.shape}{array.dtype}".encode(), "batches of different shapes")
-        spec = spec_of((processes * len(array), *array.shape[1:]), array.dtype, self, False)
-        count = self.axes.get(DATA, 1)
-        with jax.enable_x64(True):
-            if next(iter(self.axes)) == DATA and count % processes == spec.shape[0] % count == 0:
-                own = array.copy()  # JAX may share its memory
-                return wrap(jax.make_array_from_process_local_data(self._batch, own), spec)
-        return Tensor(_from_all_processes(array), device=self)
+        kind = zlib.crc32(f"{array.shape[1:]}{array.dtype}".encode())
+        counts, kinds = from_each_process(np.array([len(array), kind])).T.tolist()
+        if len(set(kinds)) > 1:
+            raise ValueError(
+                "Mesh.join: the processes' rows must have one shape and dtype, but differ. This"
+                f" one has {array.dtype}{list(array.shape)}."
+            )
+        spec = spec_of((sum(counts), *array.shape[1:]), array.dtype, self, False)
+        sharding = self._as_batch(spec)
+        if len(set(counts)) == 1 and self._splits_by_process(sharding):
+            return wrap(_scattered(spec, sharding, array, sum(counts[: get_rank()])), spec)
+        padded = np.zeros((max(counts), *array.shape[1:]), array.dtype)
+        padded[: len(array)] = array
+        parts = zip(from_each_process(padded), counts, strict=True)
+        whole = np.concatenate([part[:count] for part, count in parts])
+        return wrap(_scattered(spec, sharding, whole, 0), spec)
+
+    def _splits_by_process(self, sharding: NamedSharding) -> bool:
+        """Whether each process's devices hold just its own equal share of a batch's rows."""
+        return (
+            not sharding.is_fully_replicated
+            and next(iter(self.axes)) == DATA
+            and self.axes[DATA] % get_group_size() == 0
+            and self.size == len(self.jax_mesh.local_devices) * get_group_size()
+        )
 
     # What the core asks of a mesh.
 
@@ -130,11 +174,18 @@ class Mesh(Device):
 
     def settle(self, tensor: Tensor) -> None:
         """Lay a Parameter out again, now that it has a new name or has come to the mesh."""
-        if isinstance(tensor, Parameter) and tensor._pending is None:
+        if not isinstance(tensor, Parameter) or tensor._pending is not None:
+            return
+        array = tensor._array
+        try:
             sharding = self.sharding_of(tensor)
-            if not tensor._array.sharding.is_equivalent_to(sharding, tensor.ndim):
-                with jax.enable_x64(True):
-                    tensor._array = jax.device_put(tensor._array, sharding, may_alias=False)
+        except ValueError:  # its name may change again, so the error waits for its first use
+            tensor._pending = Deferred(lambda blank: np.copyto(blank, to_host(array)))
+            del tensor._array
+            return
+        if not array.sharding.is_equivalent_to(sharding, tensor.ndim):
+            with jax.enable_x64(True):
+                tensor._array = jax.device_put(array, sharding, may_alias=False)
 
     def for_writing(self, target: Tensor, source: Tensor) -> Tensor:
         """Return `source` in the layout of the Parameter that it is about to be written into."""
@@ -146,11 +197,14 @@ class Mesh(Device):
         """Plan the same results, each in the layout of the tensor that it replaces."""
         return plan.derived(_laid_out_plan, tuple(map(self.sharding_of, targets)))  # type: ignore[no-any-return]
 
-    def check_rules(self, parameters: Sequence[Parameter]) -> None:
-        """Refuse a rule that does not fit one of a whole model's Parameters; warn of idle ones."""
+    def check_fit(self, parameters: Iterable[Parameter]) -> None:
+        """Refuse a rule that does not fit one of these Parameters."""
         for parameter in parameters:
-            if parameter.device is self:
-                self.sharding_of(parameter)
+            self.sharding_of(parameter)
+
+    def check_rules(self, parameters: Sequence[Parameter]) -> None:
+        """Check the fit of a whole model's Parameters, and warn of rules that match none."""
+        self.check_fit(each for each in parameters if each.device is self)
         self._layouts.warn_of_unmatched()
 
     @functools.lru_cache(maxsize=1 << 14)  # noqa: B019
@@ -169,6 +223,8 @@ class Mesh(Device):
 
 def shard_shape(tensor: Tensor) -> tuple[int, ...]:
     """Return the shape of the part of a tensor that each device of its mesh holds."""
+    if not isinstance(tensor, Tensor):
+        raise TypeError(f"shard_shape: needs a Tensor, got {type(tensor).__name__}.")
     note_effect("calls shard_shape")
     return tuple(tensor._array.sharding.shard_shape(tensor.shape))
 
@@ -204,19 +260,12 @@ def _scattered(spec: Spec, sharding: NamedSharding, rows: np.ndarray, first: int
     return jax_internals.put_parts(parts, aval, sharding, list(indices))
 
 
-def _from_all_processes(array: np.ndarray) -> np.ndarray:
-    from jax.experimental.multihost_utils import process_allgather
-
-    with jax.enable_x64(True):
-        return np.asarray(process_allgather(array, tiled=True))
-
-
 def _require_agreement(content: bytes, trouble: str) -> None:
     """Refuse to build one array of parts that do not belong together."""
-    if len(set(_from_all_processes(np.array([zlib.crc32(content)])))) > 1:
+    if np.ptp(from_each_process(np.array(zlib.crc32(content)))):
         raise ValueError(
             f"Mesh: the processes have {trouble}. Call set_seed with the same seed in each, and"
-            " pass the rows that each has read, as many in each, through `mesh.join`."
+            " pass the rows that each has read through `mesh.join`."
         )
 
 

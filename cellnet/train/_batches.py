@@ -10,6 +10,7 @@ import numpy as np
 from cellnet.core.arguments import positive_int
 from cellnet.core.devices import DeviceLike, get_device
 from cellnet.core.tensor import Tensor
+from cellnet.parallel._mesh import Mesh
 
 
 class DatasetHelper:
@@ -23,6 +24,7 @@ class DatasetHelper:
             goes round the dataset as needed. With -1, an epoch is one pass.
         epoch_num: A hint, without effect.
         device: Where arrays go; by default the current device. Tensors stay where they are.
+            A mesh joins the batches that its processes read.
     """
 
     def __init__(
@@ -70,7 +72,7 @@ class DatasetHelper:
             if isinstance(batch, Mapping):
                 batch = tuple(batch.values())
             columns = batch if isinstance(batch, tuple | list) else [batch]
-            yield tuple([placed(column, self._device) for column in columns])
+            yield tuple([placed(column, self._device, own_rows=True) for column in columns])
         if not self._taken:
             raise ValueError(
                 "Model: the dataset gave no batch. It is empty, or is an iterator or generator"
@@ -111,19 +113,28 @@ class DatasetHelper:
         self._endless = None
 
 
-def placed(value: Any, device: DeviceLike) -> Any:
-    """Turn the arrays and numbers in a column into Tensors. Text stays as it is."""
+def placed(value: Any, device: DeviceLike, *, own_rows: bool = False) -> Any:
+    """Turn the arrays and numbers in a column into Tensors. Text stays as it is.
+
+    With `own_rows`, a mesh joins each array to those of its other processes.
+    """
     if isinstance(value, np.ndarray):
-        return value if value.dtype.kind in "OSU" else Tensor(value, device=device)
+        return value if value.dtype.kind in "OSU" else _tensor(value, device, own_rows)
     if isinstance(value, Tensor | str):
         return value
     if isinstance(value, dict):
-        return {key: placed(item, device) for key, item in value.items()}
+        return {key: placed(item, device, own_rows=own_rows) for key, item in value.items()}
     if isinstance(value, tuple | list) and not _is_numbers(value):
-        return tuple(placed(item, device) for item in value)
+        return tuple(placed(item, device, own_rows=own_rows) for item in value)
     if isinstance(value, Number | tuple | list) or hasattr(value, "__array__"):
-        return Tensor(value, device=device)
+        return _tensor(value, device, own_rows)
     return value
+
+
+def _tensor(value: Any, device: DeviceLike, own_rows: bool) -> Tensor:
+    if own_rows and isinstance(device, Mesh) and np.ndim(value):
+        return device.join(value)
+    return Tensor(value, device=device)
 
 
 def _is_numbers(value: Any) -> bool:
