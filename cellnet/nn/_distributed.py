@@ -1,7 +1,8 @@
 """Cells for a data-parallel run, in which each process has a model of its own."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +13,7 @@ from cellnet.core.dtypes import DTypeLike
 from cellnet.core.parameter import Parameter
 from cellnet.core.tensor import Tensor
 from cellnet.core.writes import assign
+from cellnet.graph.cache import GraphCache
 from cellnet.initializers._base import InitializerLike
 from cellnet.kernels.layout import widened
 from cellnet.kernels.normalization import batch_norm_inference
@@ -24,6 +26,19 @@ from cellnet.parallel._context import get_auto_parallel_context
 from cellnet.parallel._processes import WORLD, check_group, get_group_size
 
 __all__ = ["DistributedGradReducer", "SyncBatchNorm"]
+
+
+class _NoGraphs(GraphCache):
+    def __call__(
+        self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
+        return function(*args, **kwargs)
+
+
+def run_between_graphs(cell: Cell) -> None:
+    """Spare a Cell that exchanges tensors the attempt at a graph. What it calls still compiles."""
+    if get_group_size() > 1:
+        cell._graphs[None] = _NoGraphs(type(cell).__name__)
 
 
 class DistributedGradReducer(Cell):
@@ -51,6 +66,7 @@ class DistributedGradReducer(Cell):
         self.mean = flag(self, "mean", mean)
         self.degree = get_group_size() if degree is None else positive_int(self, "degree", degree)
         broadcast_parameters(parameters)
+        run_between_graphs(self)
 
     def construct(self, grads: Sequence[Tensor]) -> tuple[Tensor, ...]:
         return summed(grads, self.degree if self.mean else 1)

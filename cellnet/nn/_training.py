@@ -8,9 +8,11 @@ from cellnet.core import dtypes, trees
 from cellnet.core.arguments import flag, positive_int
 from cellnet.core.autocast import cast_floats
 from cellnet.core.parameter import Parameter, ParameterTuple
+from cellnet.core.settings import GRAPH_MODE, config
 from cellnet.core.tensor import Tensor
+from cellnet.graph.jit import jit
 from cellnet.nn._cell import Cell
-from cellnet.nn._distributed import DistributedGradReducer
+from cellnet.nn._distributed import DistributedGradReducer, run_between_graphs
 from cellnet.nn._maps import hyper_map
 from cellnet.nn._optimizer import Optimizer
 from cellnet.ops._assignment import assign
@@ -109,6 +111,8 @@ class TrainOneStepCell(Cell):
             shared = network.get_parameters() if isinstance(network, Cell) else self.weights
             self.grad_reducer = reducer = DistributedGradReducer(shared)
             self.mean, self.degree = reducer.mean, reducer.degree
+            if type(self).construct is TrainOneStepCell.construct:
+                run_between_graphs(self)  # one for the gradients, and one for the update
 
     def grad(self, network: Callable[..., Any], weights: Sequence[Parameter]) -> Any:
         """For subclasses: return the function from `(*inputs, sens)` to the weights' gradients."""
@@ -120,13 +124,17 @@ class TrainOneStepCell(Cell):
 
     def _loss_and_gradients(self, inputs: Sequence[Any], sens: Any) -> tuple[Any, Any]:
         """Differentiate `sens * network(*inputs)`, and give the loss itself."""
+        is_own_graph = self.reducer_flag and config.mode == GRAPH_MODE
+        loss, gradients = (self._own_graph if is_own_graph else self._own_pass)(sens, *inputs)
+        return loss, self.grad_reducer(gradients)
+
+    def _own_pass(self, sens: Any, *inputs: Any) -> Any:
         network = partial(self.network)  # not the Cell itself, so no earlier pass stands for this
         if isinstance(sens, float) and sens == 1:
-            loss, gradients = value_and_grad(network, None, self.weights)(*inputs)
-        else:
-            scaled = value_and_grad(network, None, self.weights, sens_param=True)
-            loss, gradients = scaled(*inputs, sens)
-        return loss, self.grad_reducer(gradients)
+            return value_and_grad(network, None, self.weights)(*inputs)
+        return value_and_grad(network, None, self.weights, sens_param=True)(*inputs, sens)
+
+    _own_graph = jit(_own_pass)
 
     def construct(self, *inputs: Any) -> Any:
         loss, gradients = self._loss_and_gradients(inputs, self.sens)
