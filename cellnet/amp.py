@@ -16,7 +16,7 @@ import numpy as np
 
 from cellnet import nn
 from cellnet.core import dtypes
-from cellnet.core.arguments import positive, positive_int, within
+from cellnet.core.arguments import function, positive, positive_int, within
 from cellnet.core.autocast import call_under, cast_floats, converted
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.dtypes import DType, DTypeLike, as_dtype
@@ -320,6 +320,10 @@ def build_train_network(
         raise ValueError(f"{owner}: got the unknown option {min(kwargs)!r}.")
     if not isinstance(manager, LossScaleManager | None):
         raise TypeError(f"{owner}: needs a LossScaleManager, got {type(manager).__name__}.")
+    if not isinstance(getattr(optimizer, "parameters", None), Sequence):
+        raise TypeError(f"{owner}: needs an optimizer, got {optimizer!r:.80}.")
+    if loss_fn is not None:
+        function(owner, "loss_fn", loss_fn)
     if dtype != dtypes.float32:
         auto_mixed_precision(network, "O2" if keeps_norms else "O3", dtype)
     elif not everywhere:

@@ -2,11 +2,14 @@
 
 import math
 import operator
-from collections.abc import Collection
-from typing import Any
+import os
+from collections.abc import Collection, Hashable
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
+
+T = TypeVar("T")
 
 
 def name_of(owner: object) -> str:
@@ -75,7 +78,7 @@ def interval(owner: object, **ends: object) -> tuple[float, float]:
 
 def one_of(owner: object, argument: str, value: str, choices: Collection[str]) -> str:
     """Return `value` if it is among `choices`."""
-    if value not in choices:
+    if not isinstance(value, Hashable) or value not in choices:
         listed = ", ".join(map(repr, choices))
         raise ValueError(f"{name_of(owner)}: {argument} must be one of {listed}, got {value!r}.")
     return value
@@ -100,6 +103,24 @@ def integer(owner: object, argument: str, value: object, least: int | None = Non
 def positive_int(owner: object, argument: str, value: object) -> int:
     """Return an int that is at least one."""
     return integer(owner, argument, value, 1)
+
+
+def function(owner: object, argument: str, value: T) -> T:
+    """Return something to call. A class is taken for an instance that lacks its `()`."""
+    if isinstance(value, type):
+        name = value.__name__
+        raise TypeError(f"{name_of(owner)}: {argument} is the class {name}; write {name}().")
+    if not callable(value):
+        raise TypeError(f"{name_of(owner)}: {argument} must be callable, got {value!r:.80}.")
+    return value
+
+
+def file_path(owner: object, argument: str, value: Any) -> str:
+    """Return a path as text. `~` is the home folder, unless a folder here has that name."""
+    if not isinstance(value, str | bytes | os.PathLike):
+        raise TypeError(f"{name_of(owner)}: {argument} must be a path, got {value!r:.80}.")
+    path = os.fsdecode(value)
+    return path if os.path.isdir("~") else os.path.expanduser(path)
 
 
 def as_shape(shape: Any) -> tuple[int, ...]:

@@ -6,6 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from cellnet.core.arguments import function
+
+_EVENTS = ("begin", "epoch_begin", "step_begin", "step_end", "epoch_end", "end")
+_HOOKS = (*_EVENTS, *(f"on_{phase}_{event}" for phase in ("train", "eval") for event in _EVENTS))
+
 
 class CallbackParams(dict[str, Any]):
     """What callbacks are told, as a dict whose keys are also attributes."""
@@ -63,6 +68,13 @@ class Callback:
     def __exit__(self, *error: Any) -> None:
         pass
 
+    def state_dict(self) -> dict[str, Any]:
+        """Return what a checkpoint keeps for resuming: numbers, text, Tensors or such lists."""
+        return {}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Take back a `state_dict`, after the resumed run's `on_train_begin`."""
+
     def begin(self, run_context: RunContext) -> None:
         """Called before the run."""
 
@@ -110,8 +122,9 @@ class LambdaCallback(Callback):
         on_eval_begin: Hook | None = None,
         on_eval_end: Hook | None = None,
     ) -> None:
-        given = locals().items()
-        vars(self).update({name: hook for name, hook in given if name.startswith("on_") and hook})
+        for name, hook in dict(locals()).items():
+            if name in _HOOKS and hook is not None:
+                setattr(self, name, function(self, name, hook))
 
 
 def listed(callbacks: Callback | Iterable[Callback] | None) -> list[Callback]:
@@ -120,6 +133,12 @@ def listed(callbacks: Callback | Iterable[Callback] | None) -> list[Callback]:
     for each in found:
         if not isinstance(each, Callback):
             raise TypeError(f"Model: callbacks must be Callback objects, got {each!r}.")
+        strangers = [name for name in dir(each) if name.startswith("on_") and name not in _HOOKS]
+        if strangers and not any(_overrides(each, name) for name in _HOOKS):
+            raise TypeError(
+                f"Model: nothing would call {type(each).__name__}.{strangers[0]}. The hooks are"
+                f" {', '.join(_HOOKS[len(_EVENTS) :])}."
+            )
     return found
 
 
@@ -145,7 +164,7 @@ class Events:
                 if _overrides(callback, f"on_{phase}_{event}")
                 or (not nested and _overrides(callback, event))
             ]
-            for event in ("begin", "epoch_begin", "step_begin", "step_end", "epoch_end", "end")
+            for event in _EVENTS
         }
 
     def __call__(self, event: str) -> None:

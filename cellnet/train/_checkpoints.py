@@ -1,26 +1,20 @@
 """Saving and loading checkpoint files."""
 
-import atexit
+import errno
 import importlib
 import os
-from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from cellnet.core.arguments import file_path, function, one_of
 from cellnet.core.parameter import Parameter
 from cellnet.core.tensor import Tensor, as_tensor, read
 from cellnet.nn._cell import Cell
-from cellnet.train._files import (
-    BadFileError,
-    Choice,
-    Loaded,
-    ReplacedError,
-    Values,
-    replacing,
-)
+from cellnet.train._formats import BadFileError, Choice, Loaded, ReplacedError, Values
 from cellnet.train._matching import checkpoint_names, load_param_into_net
+from cellnet.train._writing import replacing, run_save, wait_for_saves
 
 FileName: TypeAlias = str | os.PathLike[str]
 
@@ -34,11 +28,8 @@ _FOREIGN = {
     b"GGUF": "a GGUF file",
     b"version https://git-lfs": "a Git LFS pointer; run `git lfs pull`",
     b"<": "a web page or XML; the download may have failed",
-    b"{": "JSON",
+    b"{": "JSON; of a model in shards, load each file that its index lists",
 }
-
-_writer = ThreadPoolExecutor(1, "cellnet-save")
-_unfinished: list[Future[None]] = []
 
 
 def save_checkpoint(
@@ -70,20 +61,18 @@ def save_checkpoint(
         format: `"ckpt"` or `"safetensors"`. By default the suffix decides, or else `"ckpt"`.
     """
     refuse_encryption("save_checkpoint", enc_key)
-    name = os.fsdecode(ckpt_file_name)
+    name = file_path("save_checkpoint", "ckpt_file_name", ckpt_file_name)
     if format is None:
         format = "safetensors" if name.lower().endswith(".safetensors") else "ckpt"
+    one_of("save_checkpoint", "format", format, FORMATS)
     if os.path.isdir(name) or not os.path.basename(name):
         raise IsADirectoryError(f"save_checkpoint: needs a file's name, got the folder {name!r}.")
     path = Path(name if name.lower().endswith(f".{format}") else f"{name}.{format}").resolve()
-    write = _format("save_checkpoint", format).write
-    values = values_of(save_obj, choice_func, append_dict)
-
-    def save() -> None:
-        with replacing(path) as partial:
-            write(partial, values, "", crc_check)
-
-    run_save(save, async_save)
+    if choice_func is not None:
+        function("save_checkpoint", "choice_func", choice_func)
+    if not (values := values_of(save_obj, choice_func, append_dict)):
+        raise ValueError("save_checkpoint: save_obj has no entries, or none was chosen.")
+    run_save(lambda: write_checkpoint(path, format, values, crc_check), async_save)
 
 
 def refuse_encryption(owner: str, key: bytes | None) -> None:
@@ -92,36 +81,22 @@ def refuse_encryption(owner: str, key: bytes | None) -> None:
         raise NotImplementedError(f"{owner}: encrypted checkpoints are not supported.")
 
 
-def _format(owner: str, name: str) -> Any:
-    if name not in FORMATS:
-        raise ValueError(f"{owner}: format must be 'ckpt' or 'safetensors', got {name!r}.")
+def _format(name: str) -> Any:
     return importlib.import_module(f"cellnet.train._{name}")  # protobuf is slow to import
 
 
-def write_with_notes(path: Path, values: Values, notes: str, crc_check: bool) -> None:
-    """Write a file through to the disk, with `notes` that only `read_checkpoint` shows."""
-    with replacing(path.resolve(), durable=True) as partial:
-        _format("save_checkpoint", path.suffix[1:]).write(partial, values, notes, crc_check)
-
-
-def run_save(save: Callable[[], None], in_background: bool | str) -> None:
-    """Call `save` once earlier saves have ended."""
-    wait_for_saves()
-    if in_background:
-        _unfinished.append(_writer.submit(save))
-    else:
-        save()
-
-
-@atexit.register
-def wait_for_saves() -> None:
-    """Wait for any save with `async_save` to end, and raise its error."""
-    while _unfinished:
-        _unfinished.pop().result()
+def write_checkpoint(
+    path: Path, format: str, values: Values, crc_check: bool, notes: str | None = None
+) -> None:
+    """Write a file. One with `notes` is a run's, whose older files go, so it is flushed first."""
+    with replacing(path, durable=notes is not None) as partial:
+        _format(format).write(partial, values, notes or "", crc_check)
 
 
 def values_of(save_obj: Any, chosen: Choice | None, appended: Mapping[str, Any] | None) -> Values:
     """Take the values to save. Holding its array keeps a later step from overwriting each."""
+    if not isinstance(appended, Mapping | None):
+        raise TypeError(f"save_checkpoint: append_dict must be a dict, got {appended!r:.80}.")
     entries = [entry for entry in _entries(save_obj) if chosen is None or chosen(entry[0])]
     found: dict[str, Any] = {}
     for name, value in [*entries, *(appended or {}).items()]:
@@ -159,7 +134,10 @@ def _value(name: str, value: Any) -> Any:
             f"save_checkpoint: {name!r} must be a Tensor, array, number or string,"
             f" got {type(value).__name__}."
         )
-    return read(as_tensor(value, "native:0"), "save_checkpoint")
+    try:
+        return read(as_tensor(value, "native:0"), "save_checkpoint")
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"save_checkpoint: cannot save {name!r}. {error}") from None
 
 
 def load_checkpoint(
@@ -178,7 +156,7 @@ def load_checkpoint(
     """Read a checkpoint as a dict of Parameters (and strings) on the current device.
 
     Args:
-        ckpt_file_name: A `.ckpt` or safetensors file.
+        ckpt_file_name: A `.ckpt` or safetensors file. The suffix may be left out, as in saving.
         net: A Cell to pass to `load_param_into_net`, with `strict_load`.
         strict_load: See `load_param_into_net`.
         filter_prefix: Leave out the names that start with this, or with any of these.
@@ -193,6 +171,10 @@ def load_checkpoint(
     refuse_encryption("load_checkpoint", dec_key)
     if remove_redundancy:
         raise NotImplementedError("load_checkpoint: remove_redundancy is not supported.")
+    if choice_func is not None:
+        function("load_checkpoint", "choice_func", choice_func)
+    if not isinstance(net, Cell | None):
+        raise TypeError(f"load_checkpoint: net must be a Cell, got {type(net).__name__}.")
     left_out, kept = _prefixes(filter_prefix), _prefixes(specify_prefix) or ("",)
 
     def chosen(name: str) -> object:
@@ -210,7 +192,11 @@ def load_checkpoint(
 
 
 def _prefixes(given: str | Iterable[str] | None) -> tuple[str, ...]:
-    return (given,) if isinstance(given, str) else tuple(given or ())
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    listed: tuple[Any, ...] = tuple(given or ()) if several or given is None else (given,)
+    if not all(isinstance(each, str) for each in listed):
+        raise TypeError(f"load_checkpoint: a prefix is a string or a list of them, got {given!r}.")
+    return listed
 
 
 def read_checkpoint(
@@ -218,7 +204,7 @@ def read_checkpoint(
 ) -> tuple[Loaded, str]:
     """Return a file's chosen entries, and its notes."""
     wait_for_saves()
-    name = os.fsdecode(file_name)
+    name = _existing(file_path("load_checkpoint", "ckpt_file_name", file_name), format)
     try:
         for _ in range(8):
             with suppress(ReplacedError):
@@ -230,15 +216,24 @@ def read_checkpoint(
         raise MemoryError(f"load_checkpoint: {name} needs more memory than there is.") from None
 
 
+def _existing(name: str, format: str | None) -> str:
+    """Find a file under its name, or with the suffix that saving would have added."""
+    suffix = "ckpt" if format is None else one_of("load_checkpoint", "format", format, FORMATS)
+    for candidate in (name, f"{name}.{suffix}"):
+        if os.path.exists(candidate):
+            return candidate
+    raise FileNotFoundError(errno.ENOENT, "load_checkpoint: there is no such file", name)
+
+
 def _read(name: str, chosen: Choice, crc_check: bool, format: str | None) -> tuple[Loaded, str]:
-    if os.path.exists(name) and not os.path.isfile(name):
+    if not os.path.isfile(name):
         raise BadFileError("it is a folder, or otherwise not a plain file")
     with open(name, "rb") as file:
         found = _format_of(file.read(32))
         if format not in (None, found):
             raise BadFileError(f"its format is {found!r}, not {format!r}")
         file.seek(0)
-        return _format("load_checkpoint", found).read(file, chosen, crc_check)  # type: ignore[no-any-return]
+        return _format(found).read(file, chosen, crc_check)  # type: ignore[no-any-return]
 
 
 def _format_of(start: bytes) -> str:

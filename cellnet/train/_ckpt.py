@@ -19,7 +19,7 @@ from google.protobuf.message import DecodeError
 from cellnet.core import dtypes
 from cellnet.core.messages import message_classes
 from cellnet.core.parameter import Parameter
-from cellnet.train._files import (
+from cellnet.train._formats import (
     BadFileError,
     Choice,
     Loaded,

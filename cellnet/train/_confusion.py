@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from cellnet.core.arguments import one_of, positive_int
-from cellnet.train._metrics import Metric, rearrange_inputs
+from cellnet.core.arguments import finite, one_of, positive, positive_int
+from cellnet.train._metrics import Metric, predicted_classes, rearrange_inputs
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
@@ -16,6 +16,8 @@ def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
 
 class _Positives(Metric):
     """Counts right, predicted and actual positives: by class, or by sample if multilabel."""
+
+    lower_is_better = False
 
     def __init__(self, eval_type: str = "classification") -> None:
         self._type = one_of(self, "eval_type", eval_type, ("classification", "multilabel"))
@@ -34,8 +36,9 @@ class _Positives(Metric):
         classes = self._counts[0].shape[1] if self._counts else scores.shape[1]
         if scores.shape[1] != classes:
             raise self._misfit(f"{classes} classes, as before", scores, y)
-        y_pred, y = scores.argmax(1).ravel(), self._class_numbers(y, classes)
-        counts = [np.bincount(each, minlength=classes) for each in (y[y == y_pred], y_pred, y)]
+        y_pred = predicted_classes(scores)
+        groups = y[y == y_pred], y_pred[y_pred >= 0], y.ravel()
+        counts = [np.bincount(each, minlength=classes) for each in groups]
         self._counts = [sum(self._counts, np.array(counts))]
 
     def eval(self, average: bool = False) -> Any:
@@ -68,9 +71,7 @@ class Fbeta(_Positives):
 
     def __init__(self, beta: float) -> None:
         super().__init__()
-        if not beta > 0:
-            raise ValueError(f"Fbeta: beta must be positive, got {beta}.")
-        self.beta = beta
+        self.beta = positive(self, "beta", beta)
 
     def _figures(self, right: np.ndarray, predicted: np.ndarray, actual: np.ndarray) -> np.ndarray:
         return _ratio((1 + self.beta**2) * right, self.beta**2 * actual + predicted)
@@ -98,7 +99,7 @@ class ConfusionMatrix(Metric):
     def __init__(self, num_classes: int, normalize: str = "no_norm", threshold: float = 0.5):
         self.num_classes = positive_int(self, "num_classes", num_classes)
         self.normalize = one_of(self, "normalize", normalize, self._AXES)
-        self.threshold = threshold
+        self.threshold = finite(self, "threshold", threshold)
         self.clear()
 
     def clear(self) -> None:
@@ -107,6 +108,10 @@ class ConfusionMatrix(Metric):
     @rearrange_inputs
     def update(self, *inputs: Any) -> None:
         y_pred, y = self._arrays(inputs)
+        if np.isnan(y_pred).any():
+            raise ValueError("ConfusionMatrix: a prediction is NaN, which belongs to no class.")
+        if y_pred.ndim == y.ndim + 1 and y_pred.shape[1] == 1:
+            y_pred = y_pred[:, 0]
         if y_pred.ndim == y.ndim + 1:
             y_pred = y_pred.argmax(1)
         elif y_pred.dtype.kind == "f":
@@ -153,6 +158,7 @@ _FORMULAS: dict[str, Callable[[Any, Any, Any, Any], Any]] = {
     "mk markedness deltap": lambda tp, fp, tn, fn: tp / (tp + fp) - fn / (tn + fn),
 }
 _RATES = {name: formula for names, formula in _FORMULAS.items() for name in names.split()}
+_ERROR_RATES = ("fnr", "fpr", "fdr", "for", "pt")
 
 
 class ConfusionMatrixMetric(Metric):
@@ -174,9 +180,9 @@ class ConfusionMatrixMetric(Metric):
         decrease: str = "mean",
     ) -> None:
         self.skip_channel = skip_channel
-        self.metric_name = one_of(
-            self, "metric_name", metric_name.lower().replace(" ", "_"), _RATES
-        )
+        spelt = str(metric_name).lower().replace(" ", "_")
+        self.metric_name = one_of(self, "metric_name", spelt, _RATES)
+        self.lower_is_better = any(_RATES[spelt] is _RATES[name] for name in _ERROR_RATES)
         self.calculation_method = calculation_method
         if calculation_method:
             one_of(self, "decrease", decrease, ("mean",))

@@ -11,6 +11,7 @@ import jax
 import numpy as np
 
 from cellnet.core import trees
+from cellnet.core.arguments import file_path
 from cellnet.core.random import Stream
 from cellnet.core.spec import Spec, spec_of
 from cellnet.core.state import note_effect, replaced, unrecorded
@@ -18,7 +19,7 @@ from cellnet.core.tensor import Tensor
 from cellnet.graph.arguments import classes_in
 from cellnet.graph.shapes import home_of
 from cellnet.graph.trace import Trace, trace
-from cellnet.train._files import replacing
+from cellnet.train._writing import replacing
 from cellnet.transforms.staging import call_once, filled, stage
 
 SUFFIX = ".jaxexport"
@@ -47,7 +48,7 @@ def export(
         )
     if not callable(net):
         raise TypeError(f"export: needs a Cell or function, got {net!r:.60}.")
-    path = _with_suffix(file_name)
+    path = _with_suffix(file_path("export", "file_name", file_name))
     note_effect("exports a model")
     with unrecorded(), replaced(tape=None), jax.enable_x64(True):
         fixed, specs = _input_specs(net, inputs, False), _input_specs(net, inputs, free_batch)
@@ -67,8 +68,8 @@ def export(
     return path
 
 
-def _with_suffix(file_name: str | os.PathLike[str]) -> Path:
-    return Path(os.fspath(file_name).removesuffix(SUFFIX) + SUFFIX)
+def _with_suffix(file_name: str) -> Path:
+    return Path(file_name.removesuffix(SUFFIX) + SUFFIX)
 
 
 @functools.cache
@@ -126,11 +127,12 @@ def _exported(body: Trace, specs: list[Spec]) -> jax.export.Exported:
 
 def load(file_name: str | os.PathLike[str]) -> jax.export.Exported:
     """Read a file that `export` wrote, for `nn.GraphCell`. It is a program, so trust it first."""
+    file_name = file_path("load", "file_name", file_name)
     path = Path(file_name) if Path(file_name).is_file() else _with_suffix(file_name)
     if Path(file_name).suffix.lower() in (".mindir", ".onnx", ".air", ".ckpt", ".safetensors"):
         if not _with_suffix(file_name).is_file():
             raise ValueError(
-                f"load: cannot read the format of {os.fspath(file_name)!r}. It reads files from"
+                f"load: cannot read the format of {file_name!r}. It reads files from"
                 " export; for weights, use load_checkpoint."
             )
         path = _with_suffix(file_name)

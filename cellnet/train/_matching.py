@@ -5,18 +5,20 @@ import warnings
 from collections.abc import Collection, Mapping
 from typing import Any
 
+import numpy as np
+
 from cellnet.core.buffers import interrupts_delayed
-from cellnet.core.dtypes import is_float, is_integer
+from cellnet.core.dtypes import DType, bfloat16, float64, is_float, is_integer
 from cellnet.core.parameter import Parameter
 from cellnet.core.tensor import Tensor, as_tensor
 from cellnet.nn._cell import Cell
 
-# What optimizers put in front of a weight's name, for state of the same shape.
+# What optimizers and callbacks put in front of the names of their state.
 _SLOTS = frozenset(
-    """accu_grads accum accum_update accums adam_m adam_v ax ax_ eta exp_avg exp_avg_sq
-    exp_avg_sq_col exp_avg_sq_row exp_inf grad_avg lamb_m lamb_v linear max_exp_avg_sq mean_grad
-    mean_square moment moment1 moment2 moments momentum_buffer mu prev square_avg stat state_sum
-    grad_accumulation optax step_size vhat""".split()  # noqa: SIM905
+    """accu_grads accum accum_update accums adam_m adam_v ax ax_ callback_state eta exp_avg
+    exp_avg_sq exp_avg_sq_col exp_avg_sq_row exp_inf grad_avg lamb_m lamb_v linear max_exp_avg_sq
+    mean_grad mean_square moment moment1 moment2 moments momentum_buffer mu prev square_avg stat
+    state_sum grad_accumulation optax step_size vhat""".split()  # noqa: SIM905
 )
 
 
@@ -54,6 +56,8 @@ def load_param_into_net(
             "load_param_into_net: needs a Cell and the dict from load_checkpoint,"
             f" got {type(net).__name__} and {type(parameter_dict).__name__}."
         )
+    if strangers := [key for key in parameter_dict if not isinstance(key, str)]:
+        raise TypeError(f"load_param_into_net: names must be strings, got {strangers[0]!r}.")
     if remove_redundancy:
         raise NotImplementedError("load_param_into_net: remove_redundancy is not supported.")
     parameters = checkpoint_names(net)
@@ -77,6 +81,8 @@ def load_param_into_net(
     missing, used = [name for name in parameters if name not in keys], set(keys.values())
     if missing:
         report += f" The checkpoint lacks {_listed(missing)}, which keep their values."
+        if missing == list(parameters)[-len(missing) :]:
+            report += " If it should have them, its file was cut short."
     if report:  # before any change, in case warnings are errors
         warnings.warn(f"load_param_into_net:{report}", stacklevel=2)
     with interrupts_delayed():
@@ -86,20 +92,37 @@ def load_param_into_net(
 
 
 def _as_value(parameter: Parameter, entry: Any) -> Tensor | str:
-    return entry if isinstance(entry, str) else as_tensor(entry, parameter.device)
+    """Return an entry as a Tensor, or say what else it is."""
+    try:
+        return as_tensor(entry, parameter.device)
+    except TypeError:
+        return "text" if isinstance(entry, str) else f"{entry!r:.40}"
 
 
 def _problem(name: str, parameter: Parameter, value: Tensor | str, strict: bool) -> str | None:
-    found: object = "text"
+    found = value
     if not isinstance(value, str):
         found = f"{value.dtype}{list(value.shape)}"
         # MindSpore once stored weights with extra axes of size 1 at the end.
         fits = value.shape == parameter.shape + (1,) * (value.ndim - parameter.ndim)
         alike = any(kind(value.dtype) and kind(parameter.dtype) for kind in (is_float, is_integer))
         if fits and (value.dtype == parameter.dtype or (alike and not strict)):
-            return None
+            if (lost := _too_large(value, parameter.dtype)) is None:
+                return None
+            found += f" with the value {lost}"
     needed = f"{parameter.dtype}{list(parameter.shape)}"
     return f"{name!r} is {needed} in the network, but {found} in the checkpoint"
+
+
+def _too_large(value: Tensor, dtype: DType) -> object:
+    """Return an element that converting would wrap around or make infinite, if there is one."""
+    if np.can_cast(value.dtype, dtype) or (dtype == bfloat16 and value.dtype != float64):
+        return None
+    array = value.asnumpy()
+    with np.errstate(over="ignore"):
+        narrow = array.astype(dtype)
+    lost = array[np.isinf(narrow) > np.isinf(array) if is_float(dtype) else narrow != array]
+    return lost[0] if lost.size else None
 
 
 def _converted(parameter: Parameter, value: Any) -> Tensor:

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from cellnet.core import dtypes
-from cellnet.core.arguments import one_of, positive_int
+from cellnet.core.arguments import integer, one_of, positive, positive_int
 from cellnet.core.tensor import Tensor
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -28,6 +28,8 @@ def rearrange_inputs(func: F) -> F:
 class Metric(ABC):
     """A figure gathered over batches, on the host. Define `clear`, `update` and `eval`."""
 
+    #: Tells `EarlyStopping` and `ReduceLROnPlateau` which way is up.
+    lower_is_better: bool | None = None
     _indexes: list[int] | None = None
 
     @property
@@ -82,13 +84,14 @@ class Metric(ABC):
     def _scores_and_labels(self, inputs: tuple[Any, ...]) -> tuple[np.ndarray, np.ndarray]:
         """Return scores `(N, C, ...)` and class numbers `(N, ...)`, given so or as one-hot rows."""
         scores, y = self._arrays(inputs)
-        if scores.ndim > 1:
+        if scores.ndim > 1 and (classes := scores.shape[1]) > 1:
             if y.shape == scores.shape and _is_binary(y) and (y.sum(1) == 1).all():
                 return scores, y.argmax(1)
             shape = (len(scores), *scores.shape[2:])
-            if y.shape == shape or (y.shape == (shape[0], 1, *shape[1:]) and scores.shape[1] > 1):
-                return scores, y.reshape(shape)
-        raise self._misfit("scores (N, C, ...) with labels (N, ...) or one-hot rows", scores, y)
+            if y.shape in (shape, (shape[0], 1, *shape[1:])):
+                return scores, self._class_numbers(y, classes).reshape(shape)
+        needed = "scores (N, C, ...) of two or more classes, with labels (N, ...) or one-hot rows"
+        raise self._misfit(needed, scores, y)
 
     def _binary_pair(self, inputs: tuple[Any, ...]) -> tuple[np.ndarray, np.ndarray]:
         y_pred, y = self._arrays(inputs)
@@ -113,7 +116,14 @@ def _is_binary(array: np.ndarray) -> bool:
     return bool(((array == 0) | (array == 1)).all())
 
 
+def predicted_classes(scores: np.ndarray) -> np.ndarray:
+    """Return the class of the highest score, or -1, which is never right, where one is NaN."""
+    return np.where(np.isnan(scores).any(1), -1, scores.argmax(1))
+
+
 class _Mean(Metric):
+    lower_is_better = False
+
     def __init__(self) -> None:
         self.clear()
 
@@ -138,6 +148,8 @@ class _Mean(Metric):
 class Loss(_Mean):
     """The mean of the batches' mean losses."""
 
+    lower_is_better = True
+
     def _terms(self, inputs: tuple[Any, ...]) -> tuple[Any, int]:
         (loss,) = self._arrays(inputs, 1)
         return loss.mean(dtype=np.float64), 1
@@ -160,7 +172,7 @@ class Accuracy(_Mean):
             right = np.equal(*self._binary_pair(inputs)).all(1)
         else:
             scores, labels = self._scores_and_labels(inputs)
-            right = scores.argmax(1) == labels
+            right = predicted_classes(scores) == labels
         return right, right.size
 
 
@@ -174,7 +186,7 @@ class TopKCategoricalAccuracy(_Mean):
     def _terms(self, inputs: tuple[Any, ...]) -> tuple[Any, int]:
         scores, labels = self._scores_and_labels(inputs)
         best = np.argsort(-scores.astype(np.float64), axis=1, kind="stable")[:, : self.k]
-        return best == labels[:, None], labels.size
+        return (best == labels[:, None]).any(1) & (predicted_classes(scores) >= 0), labels.size
 
 
 class Top1CategoricalAccuracy(TopKCategoricalAccuracy):
@@ -192,11 +204,13 @@ class Top5CategoricalAccuracy(TopKCategoricalAccuracy):
 
 
 class _Error(_Mean):
+    lower_is_better = True
     _power: int
 
     def _terms(self, inputs: tuple[Any, ...]) -> tuple[Any, int]:
         y_pred, y = self._arrays(inputs)
-        if y_pred.size != y.size or not y.ndim:
+        turned = min(y_pred.ndim, y.ndim) > 1 and len(y_pred) != len(y)
+        if y_pred.size != y.size or not y.ndim or turned:
             raise self._misfit("two batches of the same size", y_pred, y)
         return np.abs(y_pred.astype(np.float64).ravel() - y.ravel()) ** self._power, len(y)
 
@@ -214,32 +228,37 @@ class MSE(_Error):
 
 
 class Dice(_Mean):
-    """Adds each batch's `2 p.y / (p.p + y.y + smooth)`, and divides by the number of samples."""
+    """The mean over samples of `2 p.y / (p.p + y.y + smooth)`."""
 
     def __init__(self, smooth: float = 1e-5) -> None:
         super().__init__()
-        if not smooth > 0:
-            raise ValueError(f"Dice: smooth must be positive, got {smooth}.")
-        self.smooth = smooth
+        self.smooth = positive(self, "smooth", smooth)
 
     def _terms(self, inputs: tuple[Any, ...]) -> tuple[Any, int]:
         p, y = (array.astype(np.float64) for array in self._arrays(inputs))
-        if p.shape != y.shape:
+        if p.shape != y.shape or not y.ndim:
             raise self._misfit("two batches of the same shape", p, y)
-        return 2 * np.vdot(p, y) / (np.vdot(p, p) + np.vdot(y, y) + self.smooth), len(y)
+        within = tuple(range(1, y.ndim))
+        return 2 * (p * y).sum(within) / ((p * p + y * y).sum(within) + self.smooth), len(y)
 
 
 class Perplexity(_Mean):
     """`exp(-mean(log p[label]))`, for probabilities `(..., C)` and labels but `ignore_label`."""
 
+    lower_is_better = True
+
     def __init__(self, ignore_label: int | None = None) -> None:
         super().__init__()
+        if ignore_label is not None:
+            integer(self, "ignore_label", ignore_label)
         self.ignore_label = ignore_label
 
     def _terms(self, inputs: tuple[Any, ...]) -> tuple[Any, int]:
         p, y = self._arrays(inputs)
         if not p.ndim or y.size * p.shape[-1] != p.size:
             raise self._misfit("probabilities (..., C) and labels (...)", p, y)
+        if (outside := p[(p < 0) | (p > 1.01)]).size:
+            raise ValueError(f"Perplexity: needs probabilities, got {outside[0]}. Apply softmax.")
         (rows,) = np.nonzero(y.ravel() != self.ignore_label)
         chosen = p.reshape(y.size, -1)[rows, self._class_numbers(y.ravel()[rows], p.shape[-1])]
         return -np.log(np.maximum(chosen.astype(np.float64), 1e-10)), rows.size

@@ -1,14 +1,13 @@
-"""`Model`: the loops of training, evaluation and prediction."""
+"""`Model`: a network with its loss, optimizer and metrics, to train, evaluate and run."""
 
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from cellnet.amp import LossScaleManager, build_train_network
-from cellnet.core.arguments import integer, positive_int
-from cellnet.core.checks import raise_unread_checks
+from cellnet.core.arguments import function, integer, positive_int
 from cellnet.core.devices import Device, get_device
 from cellnet.core.tensor import Tensor
 from cellnet.nn._cell import Cell
@@ -16,20 +15,20 @@ from cellnet.nn._optimizer import Optimizer
 from cellnet.nn._training import WithEvalCell, WithLossCell
 from cellnet.nn._wrapping_optimizers import GradientAccumulation
 from cellnet.parallel._context import get_auto_parallel_context
-from cellnet.train._batches import DatasetHelper, placed
-from cellnet.train._callback import Callback, CallbackParams, Events, RunContext, entered, listed
+from cellnet.train._batches import DatasetHelper, check_batches, placed
+from cellnet.train._callback import Callback, CallbackParams, RunContext, entered, listed
 from cellnet.train._checkpoints import FileName
-from cellnet.train._metrics import Loss, Metric
+from cellnet.train._loops import evaluate, evaluating, is_training, train
+from cellnet.train._metrics import Metric
 from cellnet.train._monitors import ProgressBar
 from cellnet.train._named_metrics import get_metrics
-from cellnet.train._resuming import resume, resume_watchers
+from cellnet.train._resuming import Resumption
 from cellnet.train._saving import ModelCheckpoint
 from cellnet.train._steering import LearningRateScheduler
 
 Callbacks: TypeAlias = Callback | Iterable[Callback] | None
 
 _AMP_OPTIONS = frozenset({"loss_scale_manager", "keep_batchnorm_fp32", "cast_model_type"})
-_inside_training = ContextVar("inside_training", default=False)
 
 
 class Model:
@@ -73,8 +72,16 @@ class Model:
             raise TypeError(f"Model: got the unknown option {min(unknown)!r}.")
         if boost_level != "O0":
             raise NotImplementedError(f"Model: boost_level must be 'O0', got {boost_level!r}.")
-        if eval_indexes is not None and len(eval_indexes) != 3:
-            raise ValueError(f"Model: eval_indexes needs three positions, got {eval_indexes}.")
+        if loss_fn is not None:
+            function(self, "loss_fn", loss_fn)
+        if not isinstance(eval_network, Cell | None):
+            raise TypeError(f"Model: eval_network must be a Cell, got {eval_network!r:.80}.")
+        if eval_indexes is not None:
+            if not isinstance(eval_indexes, list | tuple) or len(eval_indexes) != 3:
+                raise ValueError(f"Model: eval_indexes needs three positions, got {eval_indexes}.")
+            eval_indexes = tuple(integer(self, "eval_indexes", each, 0) for each in eval_indexes)
+            if eval_network is None and eval_indexes != (0, 1, 2):
+                raise ValueError("Model: eval_indexes needs an eval_network.")
         self._network, self._loss_fn, self._optimizer = network, loss_fn, optimizer
         self._metric_fns = get_metrics(metrics)
         positive_int(self, "accumulation_steps", accumulation_steps)
@@ -91,14 +98,18 @@ class Model:
         self._train_network: Cell
         self._loss_scale_manager = kwargs.get("loss_scale_manager")
         if optimizer is not None:
+            _require_own_parameters(optimizer, network, loss_fn)
             step = build_train_network(network, optimizer, loss_fn, amp_level, **kwargs)
             if accumulation_steps > 1:
                 step.optimizer = _Accumulating(accumulation_steps, optimizer)  # type: ignore[assignment]
             self._train_network = step
-        elif amp_level != "O0" or accumulation_steps > 1 or self._loss_scale_manager:
-            raise ValueError(
-                "Model: amp_level, accumulation_steps and loss_scale_manager need an optimizer."
-            )
+        elif (
+            amp_level != "O0"
+            or accumulation_steps > 1
+            or self._loss_scale_manager
+            or ("cast_model_type" in kwargs)
+        ):
+            raise ValueError("Model: mixed precision and accumulation_steps need an optimizer.")
         else:
             self._train_network = network if loss_fn is None else WithLossCell(network, loss_fn)
 
@@ -174,9 +185,11 @@ class Model:
             raise ValueError("Model: training with a loss_fn needs an optimizer.")
         if valid_dataset is not None and self._eval_network is None:
             raise ValueError("Model: a valid_dataset needs a loss_fn or an eval_network.")
-        if not isinstance(valid_frequency, Collection):
-            period = positive_int(self, "valid_frequency", valid_frequency)
-            valid_frequency = range(period, epoch + 1, period)
+        if initial_epoch and resume_from is not None:
+            raise ValueError("Model: resume_from knows its epoch; leave initial_epoch out.")
+        if valid_dataset is not None:
+            check_batches("valid_dataset", valid_dataset)
+        valid_epochs = _epochs(valid_frequency, epoch)
         batches = DatasetHelper(train_dataset, dataset_sink_mode, sink_size, device=self._device())
         callbacks = _schedulers_before_saves(listed(callbacks))
         if self._loss_scale_manager and self._loss_scale_manager.get_drop_overflow_update():
@@ -186,6 +199,8 @@ class Model:
             mode="train",
             epoch_num=epoch - initial_epoch,
             finished_epochs=initial_epoch,
+            steps_done=False,
+            in_step=False,
             batch_num=batches.sink_size(),
             dataset_helper=batches,
             dataset_sink_mode=dataset_sink_mode,
@@ -193,52 +208,15 @@ class Model:
             train_dataset_element=None,
             valid_dataset=valid_dataset,
         )
-        notes = {}
+        resumption = None
         if resume_from is None:
             batches.skip_epochs(initial_epoch)
         else:
-            notes = resume(params, resume_from)
-        first = params.cur_epoch_num = params.finished_epochs
+            resumption = Resumption(params, resume_from)
         if self._evaluated:
             self._train_network.set_train()
             self._evaluated = False
-        events = Events(params.list_callback, "train", params)
-        with entered(params.list_callback) as stack:
-            stack.callback(_inside_training.reset, _inside_training.set(True))
-            stack.callback(batches.release)
-            events("begin")
-            resume_watchers(params, notes)
-            while params.finished_epochs < epoch and not events.context.get_stop_requested():
-                if params.cur_epoch_num > first:  # only the first may be resumed halfway
-                    params.cur_step_in_epoch = 0
-                params.cur_epoch_num += 1
-                events("epoch_begin")
-                self._train_epoch(batches, params, events)
-                if valid_dataset is not None and params.cur_epoch_num in valid_frequency:
-                    results = self._evaluate(valid_dataset, CallbackParams(params), nested=True)
-                    params.metrics, params.eval_results = results.metrics, results.eval_results
-                events("epoch_end")
-                params.pop("metrics", None)
-                params.pop("eval_results", None)
-            events("end")
-
-    def _train_epoch(self, batches: DatasetHelper, params: CallbackParams, events: Events) -> None:
-        for batch in batches.rest_of_epoch(params.cur_step_in_epoch):
-            if self._loss_fn is not None:
-                _require_pair(batch)
-            params["cur_step_num"] += 1
-            params["cur_step_in_epoch"] += 1
-            params["train_dataset_element"] = batch
-            events("step_begin")
-            if not self._network.training:
-                self._train_network.set_train()
-            params["net_outputs"] = self._train_network(*batch)
-            events("step_end")
-            if events.context.get_stop_requested():
-                break
-        else:
-            params.finished_epochs += 1
-        raise_unread_checks(wait=True)
+        train(params, epoch, valid_epochs, resumption)
 
     def eval(
         self,
@@ -249,88 +227,36 @@ class Model:
         """Return each metric's result over a dataset. `dataset_sink_mode` is only a hint."""
         if not self._metric_fns:
             raise ValueError("Model: eval needs metrics, such as Model(..., metrics={'accuracy'}).")
+        check_batches("valid_dataset", valid_dataset)
         params = self._params(listed(callbacks))
+        params.valid_dataset = valid_dataset
+        self._evaluated |= not is_training()
         with entered(params.list_callback):
-            return self._evaluate(valid_dataset, params, nested=False).metrics  # type: ignore[no-any-return]
-
-    def _evaluate(self, dataset: Any, params: CallbackParams, *, nested: bool) -> CallbackParams:
-        network = self._eval_network
-        assert network is not None
-        batches = DatasetHelper(dataset, device=self._device())
-        params.update(mode="eval", valid_dataset=dataset, batch_num=batches.sink_size())
-        params.update(cur_step_num=0, cur_step_in_epoch=0)
-        metrics = dict(self._metric_fns)
-        if nested and self._eval_indexes is not None:
-            metrics.setdefault("eval_loss", Loss())
-        for metric in metrics.values():
-            metric.clear()
-        events = Events(params.list_callback, "eval", params, nested=nested)
-        with self._evaluating(network):
-            events("begin")
-            events("epoch_begin")
-            for batch in batches:
-                if type(network) is WithEvalCell:
-                    _require_pair(batch)
-                params.cur_step_in_epoch = params.cur_step_num = params.cur_step_num + 1
-                params.eval_dataset_element = batch
-                events("step_begin")
-                outputs = params.net_outputs = network(*batch)
-                events("step_end")
-                for metric in metrics.values():
-                    metric.update(*self._inputs_of(metric, outputs))
-                if events.context.get_stop_requested():
-                    break
-            events("epoch_end")
-            params.eval_results = {name: metric.eval() for name, metric in metrics.items()}
-            params.metrics = {name: params.eval_results[name] for name in self._metric_fns}
-            events("end")
-        return params
-
-    def _inputs_of(self, metric: Metric, outputs: Any) -> Sequence[Any]:
-        outputs = outputs if isinstance(outputs, tuple | list) else (outputs,)
-        if self._eval_indexes is None:
-            return outputs  # type: ignore[no-any-return]
-        if len(outputs) <= max(self._eval_indexes):
-            raise ValueError(
-                f"Model: eval_indexes is {self._eval_indexes}, but eval_network gave"
-                f" {len(outputs)} results."
-            )
-        loss, *pair = (outputs[index] for index in self._eval_indexes)
-        return [loss] if isinstance(metric, Loss) else pair
+            evaluate(params, nested=False)
+        return params.metrics  # type: ignore[no-any-return]
 
     def predict(self, *predict_data: Any) -> Any:
         """Call the network in evaluation mode, on Tensors or arrays."""
         device = self._device()
         inputs = [placed(x, device) if hasattr(x, "__array__") else x for x in predict_data]
-        with self._evaluating(self._network):
+        self._evaluated |= not is_training()
+        with evaluating(self._network):
             return self._network(*inputs)
-
-    @contextmanager
-    def _evaluating(self, network: Cell) -> Iterator[None]:
-        """Enter evaluation mode. Within a training run, each Cell then gets its mode back."""
-        training = [cell for _, cell in network.cells_and_names() if cell.training]
-        if training:
-            network.set_train(False)
-        try:
-            yield
-        finally:
-            if _inside_training.get():
-                for cell in training:
-                    cell.training = True
-            else:
-                self._evaluated = True
 
     def _device(self) -> Device:
         first = next(self._network.get_parameters(), None)
         return get_device() if first is None else first.device
 
     def _params(self, callbacks: list[Callback]) -> CallbackParams:
-        if self._progress and sys.stderr is not None and sys.stderr.isatty():
+        if self._progress and hasattr(sys.stderr, "isatty") and sys.stderr.isatty():
             callbacks = [ProgressBar(), *callbacks]
         return CallbackParams(
             network=self._network,
             train_network=self._train_network,
             eval_network=self._eval_network,
+            eval_indexes=self._eval_indexes,
+            metric_fns=self._metric_fns,
+            device=self._device(),
             loss_fn=self._loss_fn,
             optimizer=self._optimizer or getattr(self._network, "optimizer", None),
             list_callback=callbacks,
@@ -372,12 +298,34 @@ class _OverflowReports(Callback):
         for overflow in unread:
             self._manager.update_loss_scale(bool(overflow))
 
+    def state_dict(self) -> dict[str, Any]:
+        counts = {name: x for name, x in vars(self._manager).items() if type(x) in (int, float)}
+        return {"manager": counts, "unread": list(map(bool, self._unread))}
 
-def _require_pair(batch: Sequence[Any]) -> None:
-    if len(batch) != 2:
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        vars(self._manager).update(state["manager"])
+        self._unread = state["unread"]
+
+
+def _epochs(frequency: int | Collection[int], last: int) -> Collection[int]:
+    if isinstance(frequency, list | tuple | set | range | np.ndarray):
+        return {integer("Model", "an epoch in valid_frequency", each, 0) for each in frequency}
+    period = positive_int("Model", "valid_frequency", frequency)
+    return range(period, last + 1, period)
+
+
+def _require_own_parameters(optimizer: Any, *parts: Any) -> None:
+    """Refuse the optimizer of another network, with which training would run and learn nothing."""
+    own = {id(p) for part in parts if isinstance(part, Cell) for p in part.get_parameters()}
+    updated = getattr(optimizer, "parameters", None)
+    if (
+        isinstance(updated, tuple)
+        and parts[0].trainable_params()
+        and own.isdisjoint(map(id, updated))
+    ):
         raise ValueError(
-            f"Model: with a loss_fn, a batch must be (data, label), got {len(batch)} columns."
-            " For others, leave loss_fn out and have the network return the loss."
+            "Model: the optimizer updates none of the network's parameters. Make it from this"
+            " network's trainable_params(), or assign what it trains to the network."
         )
 
 

@@ -1,76 +1,141 @@
 """What a checkpoint notes beside the parameters, so that training can continue bit for bit."""
 
 import json
+from collections import Counter
 from typing import Any
 
 import numpy as np
 
+from cellnet.core.arguments import integer, number
 from cellnet.core.random import get_rng_state, set_rng_state
 from cellnet.core.tensor import Tensor
-from cellnet.train._callback import CallbackParams, loss_of
-from cellnet.train._checkpoints import FileName, read_checkpoint
+from cellnet.train._batches import is_pipeline
+from cellnet.train._callback import Callback, CallbackParams, loss_of
+from cellnet.train._checkpoints import FileName, read_checkpoint, values_of
+from cellnet.train._formats import Values
+from cellnet.train._generators import checked_states, generator_states, set_generator_states
 from cellnet.train._matching import checkpoint_names, load_param_into_net
 from cellnet.train._steering import Watcher
 
+_COUNTS = ("finished_epochs", "cur_step_num", "cur_step_in_epoch")
+_ENTRY = "cellnet.entry"  # in the notes, `{_ENTRY: name}` stands for a tensor in the file
 
-def notes_on(params: CallbackParams) -> str:
-    """Describe where a run of `Model` stands; nothing for a loop of the user's."""
-    if "finished_epochs" not in params:
-        return ""
-    in_epoch = params.cur_epoch_num > params.finished_epochs
+
+def notes_on(params: CallbackParams, saved: Values) -> tuple[str, Values]:
+    """Describe where a run of `Model` stands, as JSON and the tensors that it names.
+
+    There is nothing to say of a loop of the user's, or if `saved` is only part of the step.
+    """
+    if "finished_epochs" not in params or _missing(params, saved):
+        return "", {}
+    batches, failed = params.dataset_helper, int(params.in_step)  # a failed step is taken again
+    data, in_epoch = batches.state_dict(), params.cur_epoch_num > params.finished_epochs
+    data["step"] -= failed
+    at_start = batches.generators_at_start
     notes = {
         "finished_epochs": params.finished_epochs,
-        "cur_step_num": params.cur_step_num,
-        "cur_step_in_epoch": params.cur_step_in_epoch if in_epoch else 0,
+        "cur_step_num": params.cur_step_num - failed,
+        "cur_step_in_epoch": params.cur_step_in_epoch - failed if in_epoch else 0,
+        "steps_done": params.steps_done,
         "loss": loss_of(params.net_outputs),
-        "data": params.dataset_helper.state_dict(),
+        "data": data,
         "random": get_rng_state().asnumpy().tobytes().decode(),
-        "watchers": {
-            key: {name: getattr(watcher, name) for name in watcher.progress}
-            for key, watcher in _watchers(params).items()
-        },
+        "generators": generator_states() if data["step"] or not at_start else at_start,
+        "generators_at_start": at_start,
+        "callbacks": {key: each.state_dict() for key, each in _callbacks(params).items()},
     }
-    return json.dumps(notes)
+    if is_pipeline(params.valid_dataset):
+        notes["valid_data"] = {**params.valid_dataset.state_dict(), "step": 0}
+    tensors: dict[str, Any] = {}
+
+    def set_aside(value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        tensors[name := f"callback_state.{len(tensors)}"] = value
+        return {_ENTRY: name}
+
+    return json.dumps(notes, default=set_aside), values_of(tensors, None, None)
 
 
-def resume(params: CallbackParams, file_name: FileName) -> dict[str, Any]:
-    """Put a run where a checkpoint of `ModelCheckpoint` left it, and return the notes."""
-    loaded, text = read_checkpoint(file_name, lambda name: True)
-    refusal = f"Model: cannot resume from {file_name}"
-    try:
-        notes: dict[str, Any] = json.loads(text)
-        counts = ("finished_epochs", "cur_step_num", "cur_step_in_epoch")
-        position = {name: int(notes[name]) for name in counts}
-        data = {name: int(value) for name, value in notes["data"].items()}
-        random = Tensor(np.frombuffer(notes["random"].encode(), np.uint8))
-        loss = None if notes["loss"] is None else Tensor(notes["loss"])
-    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
-        raise ValueError(
-            f"{refusal}: ModelCheckpoint did not write it during Model.train or Model.fit."
-            " To take only its parameters, use load_checkpoint."
-        ) from None
-    network = params.train_network
-    if missing := [name for name in checkpoint_names(network) if name not in loaded]:
-        raise ValueError(
-            f"{refusal}: it lacks {len(missing)} parameters, such as {missing[0]!r}. Build the"
-            " same network and optimizer, and save without saved_network."
+class Resumption:
+    """Puts a run where a checkpoint of `ModelCheckpoint` left it. A refusal changes nothing."""
+
+    def __init__(self, params: CallbackParams, file_name: FileName) -> None:
+        self._params = params
+        loaded, text = read_checkpoint(file_name, lambda name: True)
+        refusal = f"Model: cannot resume from {file_name}"
+        if missing := _missing(params, loaded):
+            raise ValueError(
+                f"{refusal}: it lacks {len(missing)} parameters, such as {missing[0]!r}. Build the"
+                " same network and optimizer, and save with ModelCheckpoint, without saved_network."
+            )
+        try:
+            self._read(
+                json.loads(text, object_hook=lambda x: loaded[x[_ENTRY]] if _ENTRY in x else x)
+            )
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
+            raise ValueError(
+                f"{refusal}: ModelCheckpoint did not write it during Model.train or Model.fit."
+                " To take only its parameters, use load_checkpoint."
+            ) from None
+        if self._data.keys() != params.dataset_helper.state_dict().keys():
+            raise ValueError(f"{refusal}: it was trained on another kind of dataset.")
+        load_param_into_net(params.train_network, loaded, strict_load=True)
+        if self._valid_data and is_pipeline(params.valid_dataset):
+            params.valid_dataset.load_state_dict(self._valid_data)
+        params.dataset_helper.load_state_dict(self._data, self._at_start)
+        params.update(self._progress)
+
+    def _read(self, notes: dict[str, Any]) -> None:
+        """Check the notes. Those that are read with `get` are absent from version 0.1's files."""
+        loss = None if notes["loss"] is None else Tensor(number(self, "loss", notes["loss"]))
+        self._progress: dict[str, Any] = {n: integer(self, n, notes[n], 0) for n in _COUNTS}
+        self._progress.update(net_outputs=loss, steps_done=bool(notes.get("steps_done")))
+        self._data, self._valid_data = (
+            _position(notes["data"]),
+            _position(notes.get("valid_data", {})),
         )
-    if data.keys() != params.dataset_helper.state_dict().keys():
-        raise ValueError(f"{refusal}: it was trained on another kind of dataset.")
-    load_param_into_net(network, loaded, strict_load=True)
-    set_rng_state(random)
-    params.dataset_helper.load_state_dict(data)
-    params.update(position, net_outputs=loss)
-    return notes
+        self._generators, self._at_start = (
+            notes.get(name) and checked_states(notes[name])
+            for name in ("generators", "generators_at_start")
+        )
+        states = notes.get("callbacks", notes.get("watchers", {}))
+        self._states = {key: dict(state) for key, state in states.items()}
+        self._random, present = (
+            Tensor(np.frombuffer(notes["random"].encode(), np.uint8)),
+            get_rng_state(),
+        )
+        set_rng_state(self._random)
+        set_rng_state(present)
+
+    def restore_callbacks(self) -> None:
+        """Give the callbacks their state back, once the run has reset them."""
+        for key, callback in _callbacks(self._params).items():
+            if self._states.get(key):
+                callback.load_state_dict(self._states[key])
+
+    def restore_random(self) -> None:
+        """Set every generator, once the hooks that run a second time have drawn from them."""
+        set_rng_state(self._random)
+        if self._generators:
+            set_generator_states(self._generators)
 
 
-def resume_watchers(params: CallbackParams, notes: dict[str, Any]) -> None:
-    """Give callbacks such as `EarlyStopping` their counts back, once the run has reset them."""
-    for key, watcher in _watchers(params).items():
-        saved = notes.get("watchers", {}).get(key, {})
-        vars(watcher).update({name: saved[name] for name in watcher.progress if name in saved})
+def _missing(params: CallbackParams, entries: Any) -> list[str]:
+    return [name for name in checkpoint_names(params.train_network) if name not in entries]
 
 
-def _watchers(params: CallbackParams) -> dict[str, Watcher]:
-    watchers = [each for each in params.list_callback if isinstance(each, Watcher)]
-    return {f"{type(each).__name__} {each.monitor}": each for each in watchers}
+def _position(noted: dict[str, Any]) -> dict[str, int]:
+    if noted.keys() not in (set(), {"step"}, {"seed", "epoch", "step"}):
+        raise ValueError(noted)
+    return {n: integer("", n, value, None if n == "seed" else 0) for n, value in noted.items()}
+
+
+def _callbacks(params: CallbackParams) -> dict[str, Callback]:
+    """Name the callbacks by class and by what they monitor, and mark any repeat."""
+    found, seen = {}, Counter[str]()
+    for each in params.list_callback:
+        key = f"{type(each).__name__} {each.monitor if isinstance(each, Watcher) else ''}"
+        found[key + "'" * seen[key]] = each
+        seen[key] += 1
+    return found

@@ -11,7 +11,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 from cellnet.core import dtypes
-from cellnet.train._files import (
+from cellnet.train._formats import (
     BadFileError,
     Choice,
     Loaded,

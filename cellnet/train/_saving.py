@@ -1,5 +1,6 @@
 """The callback that saves checkpoints during training."""
 
+import math
 import os
 import re
 import time
@@ -7,34 +8,33 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from cellnet.core.arguments import integer, one_of
+from cellnet.core.arguments import file_path, integer, one_of
 from cellnet.nn._cell import Cell
 from cellnet.train._callback import Callback, CallbackParams, RunContext, step_in_epoch
 from cellnet.train._checkpoints import (
     FORMATS,
     FileName,
     refuse_encryption,
-    run_save,
     values_of,
-    wait_for_saves,
-    write_with_notes,
+    write_checkpoint,
 )
 from cellnet.train._resuming import notes_on
+from cellnet.train._writing import run_save, wait_for_saves
 
 
 class CheckpointConfig:
     """When `ModelCheckpoint` saves, what, and how many files it keeps.
 
     Args:
-        save_checkpoint_steps: The steps between saves.
-        save_checkpoint_seconds: The seconds between saves, if the steps are 0 or `None`.
-        keep_checkpoint_max: How many of the latest files to keep.
-        keep_checkpoint_per_n_minutes: If `keep_checkpoint_max` is 0 or `None`, keep one file for
-            each such span, and the latest.
+        save_checkpoint_steps: The steps between saves; 0 or `None` to go by seconds alone.
+        save_checkpoint_seconds: Also save once this many seconds have passed since the last save.
+        keep_checkpoint_max: How many of the latest files to keep; at least one.
+        keep_checkpoint_per_n_minutes: Of the older files, keep one for each such span.
         saved_network: The Cell to save; by default the network with its optimizer.
         append_info: Any of `"epoch_num"`, `"step_num"` and a dict of further entries. Either
             name, as a key of that dict, gives a number to add to the count.
-        exception_save: If training fails, save a file that ends in `_breakpoint`.
+        exception_save: If training fails, save a file that ends in `_breakpoint`. Ctrl-C then
+            waits for the end of the step.
         remove_redundancy: Must be false.
 
     See `save_checkpoint` for the other arguments.
@@ -62,28 +62,31 @@ class CheckpointConfig:
             raise NotImplementedError("CheckpointConfig: remove_redundancy is not supported.")
         if not isinstance(saved_network, Cell | None):
             raise TypeError(f"CheckpointConfig: saved_network must be a Cell, got {saved_network}.")
-        steps = integer(self, "save_checkpoint_steps", save_checkpoint_steps or 0, 0)
-        seconds = integer(self, "save_checkpoint_seconds", save_checkpoint_seconds or 0, 0)
-        most = integer(self, "keep_checkpoint_max", keep_checkpoint_max or 0, 0)
-        minutes = integer(
-            self, "keep_checkpoint_per_n_minutes", keep_checkpoint_per_n_minutes or 0, 0
+
+        def count(name: str, value: int | None) -> int:
+            return 0 if value is None else integer(self, name, value, 0)
+
+        self.save_checkpoint_steps = count("save_checkpoint_steps", save_checkpoint_steps)
+        self.save_checkpoint_seconds = count("save_checkpoint_seconds", save_checkpoint_seconds)
+        self.keep_checkpoint_max = count("keep_checkpoint_max", keep_checkpoint_max) or 1
+        self.keep_checkpoint_per_n_minutes = count(
+            "keep_checkpoint_per_n_minutes", keep_checkpoint_per_n_minutes
         )
-        self.save_checkpoint_steps = steps
-        self.save_checkpoint_seconds = None if steps else seconds
-        self.keep_checkpoint_max = most or (0 if minutes else 1)
-        self.keep_checkpoint_per_n_minutes = None if most else minutes
         self.async_save = async_save
         self.saved_network = saved_network
         self.exception_save = exception_save
         self.crc_check = crc_check
         self.format = one_of(self, "format", format, FORMATS)
         self.append_dict: dict[str, Any] = {}
+        if not isinstance(append_info, list | tuple | None):
+            raise TypeError(f"CheckpointConfig: append_info must be a list, got {append_info!r}.")
         for item in append_info or ():
             if isinstance(item, Mapping):
                 self.append_dict |= item
             else:
                 name = one_of(self, "a name in append_info", item, ("epoch_num", "step_num"))
                 self.append_dict.setdefault(name, 0)
+        values_of({}, None, self.append_dict)  # refused now, not hours into the run
 
 
 class ModelCheckpoint(Callback):
@@ -109,9 +112,12 @@ class ModelCheckpoint(Callback):
             raise TypeError(f"ModelCheckpoint: config must be a CheckpointConfig, got {config!r}.")
         self._config = config or CheckpointConfig()
         self._prefix = prefix if callable(prefix) else _file_name(prefix)
-        self._directory = directory if callable(directory) else Path(directory or "").absolute()
-        if isinstance(self._directory, Path):
-            self._directory.mkdir(parents=True, exist_ok=True)
+        if not callable(directory):
+            directory = Path(file_path(self, "directory", directory or "")).absolute()
+            directory.mkdir(parents=True, exist_ok=True)
+            if not os.access(directory, os.W_OK):
+                raise PermissionError(f"ModelCheckpoint: cannot write in {directory}.")
+        self._directory = directory
         self._latest_ckpt_file_name = ""
         self._kept: dict[Path, float] = {}  # with the time of each save, oldest first
         self._prefixes: dict[Path, str] = {}  # by folder
@@ -122,6 +128,11 @@ class ModelCheckpoint(Callback):
     def latest_ckpt_file_name(self) -> str:
         """The file that was saved last."""
         return self._latest_ckpt_file_name
+
+    @property
+    def saves_on_errors(self) -> bool:
+        """Whether a run that fails is saved."""
+        return self._config.exception_save
 
     def begin(self, run_context: RunContext) -> None:
         self._params = run_context.original_args()
@@ -157,10 +168,13 @@ class ModelCheckpoint(Callback):
             if name in appended:
                 appended[name] = appended[name] + count
         network = params.train_network if config.saved_network is None else config.saved_network
-        values, notes = values_of(network, None, appended), notes_on(params)
+        values = values_of(network, None, appended)
+        notes, state = notes_on(params, values)
 
         def save() -> None:
-            write_with_notes(path, values, notes, config.crc_check)
+            write_checkpoint(
+                path.resolve(), config.format, {**values, **state}, config.crc_check, notes
+            )
             if not ending:
                 self._keep(path)
 
@@ -182,15 +196,14 @@ class ModelCheckpoint(Callback):
         """Add a file, and delete those that it makes spare."""
         self._kept.pop(path, None)
         self._kept[path] = time.monotonic()
-        paths, times = list(self._kept), list(self._kept.values())
-        if minutes := self._config.keep_checkpoint_per_n_minutes:
-            too_close = len(paths) > 2 and times[-2] - times[-3] < 60 * minutes
-            spare = paths[-2:-1] if too_close else []
-        else:
-            spare = paths[: -self._config.keep_checkpoint_max]
-        for each in spare:
-            each.unlink(missing_ok=True)
-            del self._kept[each]
+        span = 60 * self._config.keep_checkpoint_per_n_minutes
+        last_kept = -math.inf
+        for older, saved in list(self._kept.items())[: -self._config.keep_checkpoint_max]:
+            if span and saved - last_kept >= span:
+                last_kept = saved
+            else:
+                older.unlink(missing_ok=True)
+                del self._kept[older]
 
 
 def _file_name(prefix: Any) -> str:

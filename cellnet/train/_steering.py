@@ -6,13 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from cellnet.core.arguments import integer, one_of
+from cellnet.core.arguments import finite, function, integer, non_negative, number, one_of, within
+from cellnet.core.buffers import interrupts_delayed
 from cellnet.core.parameter import Parameter
 from cellnet.core.tensor import Tensor
 from cellnet.train._callback import Callback, RunContext, loss_of
+from cellnet.train._metrics import Metric
 from cellnet.train._monitors import say
 
 _LOWER_IS_BETTER = ("loss", "mae", "mse", "perplexity", "distance", "error")
+_HIGHER_IS_BETTER = (
+    *("acc", "auc", "bleu", "dice", "f1", "iou", "map", "precision", "psnr", "recall", "reward"),
+    *("rouge", "score", "ssim", "top"),
+)
 
 
 def _rates(owner: Callback, run_context: RunContext) -> list[Parameter]:
@@ -31,40 +37,65 @@ class LearningRateScheduler(Callback):
     """After each step, sets the learning rate to `learning_rate_function(rate, step)`."""
 
     def __init__(self, learning_rate_function: Callable[[float, int], float]) -> None:
-        self.learning_rate_function = learning_rate_function
+        self.learning_rate_function = function(self, "its argument", learning_rate_function)
 
     def step_end(self, run_context: RunContext) -> None:
         for rate in _rates(self, run_context):
             old = float(str(rate.asnumpy()))  # 0.1, not 0.10000000149
             new = self.learning_rate_function(old, run_context.original_args().cur_step_num)
             if new != old:
-                rate.set_data(float(new))
+                rate.set_data(non_negative(self, "the new rate", new))
 
 
 class Watcher(Callback):
     """Follows one figure from epoch to epoch."""
 
-    #: What a checkpoint keeps, so that a resumed run decides as the first would have.
-    progress: tuple[str, ...] = ("best", "wait")
+    _progress: tuple[str, ...] = ("best", "wait")  # what a resumed run needs to decide alike
 
     def __init__(
         self, monitor: str, min_delta: float, patience: int, verbose: bool, mode: str
     ) -> None:
+        if not isinstance(monitor, str):
+            raise TypeError(f"{type(self).__name__}: monitor must be a name, got {monitor!r}.")
         self.monitor = monitor
-        self.min_delta = abs(min_delta)
+        self.min_delta = abs(finite(self, "min_delta", min_delta))
         self.patience = integer(self, "patience", patience, 0)
         self.verbose = verbose
         self.mode = one_of(self, "mode", mode, ("auto", "min", "max"))
-        lower = monitor.lower().endswith(_LOWER_IS_BETTER) if mode == "auto" else mode == "min"
-        self._sign = -1 if lower else 1
+        self._sign = self._direction(None) or 1
         self._reset()
 
     def _reset(self) -> None:
         self.best = -self._sign * math.inf
         self.wait = 0
 
+    def _direction(self, metric: Metric | None) -> int | None:
+        """Return 1 if a higher figure is better, -1 if a lower one is, or else `None`."""
+        name = self.monitor.lower()
+        if self.mode != "auto":
+            return -1 if self.mode == "min" else 1
+        if metric is not None and metric.lower_is_better is not None and name != "loss":
+            return -1 if metric.lower_is_better else 1
+        if any(word in name for word in _LOWER_IS_BETTER):
+            return -1
+        return 1 if any(word in name for word in _HIGHER_IS_BETTER) else None
+
     def on_train_begin(self, run_context: RunContext) -> None:
+        metric = run_context.original_args().get("metric_fns", {}).get(self.monitor)
+        sign = self._direction(metric)
+        if sign is None and metric is not None:
+            raise ValueError(
+                f"{type(self).__name__}: cannot tell whether {self.monitor!r} should rise or fall."
+                " Pass mode='max' or mode='min'."
+            )
+        self._sign = sign or 1
         self._reset()
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self._progress}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        vars(self).update({name: state[name] for name in self._progress if name in state})
 
     def is_improvement(self, value: float, over: float) -> bool:
         """Whether `value` is better than `over` by more than `min_delta`."""
@@ -97,10 +128,12 @@ class EarlyStopping(Watcher):
         min_delta: The change that an improvement must exceed.
         patience: How many epochs without improvement end the run.
         verbose: Print a line on stopping.
-        mode: `"min"`, `"max"`, or `"auto"` to tell from the name.
+        mode: `"min"`, `"max"`, or `"auto"` to tell from the metric or its name.
         baseline: A value that an improvement must also beat to count.
         restore_best_weights: On stopping, go back to the parameters of the best epoch.
     """
+
+    _progress = (*Watcher._progress, "best_values")
 
     def __init__(
         self,
@@ -113,13 +146,13 @@ class EarlyStopping(Watcher):
         restore_best_weights: bool = False,
     ) -> None:
         super().__init__(monitor, min_delta, patience, verbose, mode)
-        self.baseline = baseline
+        self.baseline = None if baseline is None else number(self, "baseline", baseline)
         self.restore_best_weights = restore_best_weights
 
     def _reset(self) -> None:
         super()._reset()
         self.stopped_epoch = 0
-        self._best_values: list[tuple[Parameter, Tensor]] = []
+        self.best_values: list[Tensor] = []
 
     def on_train_epoch_end(self, run_context: RunContext) -> None:
         params, value = run_context.original_args(), self._current(run_context)
@@ -129,14 +162,17 @@ class EarlyStopping(Watcher):
         if self.is_improvement(value, self.best):
             self.best = value
             if self.restore_best_weights:
-                self._best_values = [(p, Tensor(p)) for p in params.train_network.get_parameters()]
+                self.best_values = list(map(Tensor, params.train_network.get_parameters()))
             if self.baseline is None or self.is_improvement(value, self.baseline):
                 self.wait = 0
         if self.wait >= max(self.patience, 1):
             self.stopped_epoch = params.cur_epoch_num
             run_context.request_stop()
-            for parameter, best in self._best_values:
-                parameter.set_data(best)
+            if self.restore_best_weights and self.best_values:
+                parameters = params.train_network.get_parameters()
+                with interrupts_delayed():
+                    for parameter, best in zip(parameters, self.best_values, strict=True):
+                        parameter.set_data(best)
             if self.verbose:
                 say(f"Epoch {self.stopped_epoch:05d}: early stopping")
 
@@ -151,7 +187,7 @@ class ReduceLROnPlateau(Watcher):
         min_lr: The lowest rate to set.
     """
 
-    progress = (*Watcher.progress, "cooldown_counter")
+    _progress = (*Watcher._progress, "cooldown_counter")
 
     def __init__(
         self,
@@ -165,11 +201,9 @@ class ReduceLROnPlateau(Watcher):
         min_lr: float = 0,
     ) -> None:
         super().__init__(monitor, min_delta, patience, verbose, mode)
-        if not 0 < factor < 1:
-            raise ValueError(f"ReduceLROnPlateau: factor must be between 0 and 1, got {factor}.")
-        self.factor = factor
+        self.factor = within(self, "factor", factor, 0, 1, "()")
         self.cooldown = integer(self, "cooldown", cooldown, 0)
-        self.min_lr = min_lr
+        self.min_lr = non_negative(self, "min_lr", min_lr)
 
     def _reset(self) -> None:
         super()._reset()

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from cellnet.core.arguments import integer, one_of, positive_int
+from cellnet.core.arguments import file_path, integer, one_of, positive_int
 from cellnet.nn._cell import Cell
 from cellnet.nn._summaries import take_summaries
 from cellnet.train._callback import Callback, RunContext, loss_of
@@ -48,7 +48,7 @@ class SummaryRecord:
         from tensorboardX import SummaryWriter  # type: ignore[import-untyped]
 
         _refuse_options(self, max_file_size=max_file_size, export_options=export_options)
-        self.log_dir = os.path.abspath(log_dir)
+        self.log_dir = os.path.abspath(file_path(self, "log_dir", log_dir))
         # tensorboardX names files by the second, and would overwrite one of the same second.
         ending = f".{file_prefix}.{os.urandom(4).hex()}{file_suffix}"
         self._writer = SummaryWriter(self.log_dir, filename_suffix=ending)
@@ -161,7 +161,7 @@ class SummaryCollector(Callback):
         export_options: None = None,
     ) -> None:
         _refuse_options(self, max_file_size=max_file_size, export_options=export_options)
-        self._folder = os.path.abspath(summary_dir)
+        self._folder = os.path.abspath(file_path(self, "summary_dir", summary_dir))
         self._period = positive_int(self, "collect_freq", collect_freq)
         self._tensor_period = positive_int(
             self, "collect_tensor_freq", collect_tensor_freq or collect_freq

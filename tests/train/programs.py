@@ -92,7 +92,8 @@ def metrics(lib):
     cases["averaged"] = t.ConfusionMatrixMetric(True, "precision", True), (bits, other_bits)
     results = {}
     for name, (metric, inputs) in cases.items():
-        for part in (slice(10), slice(10, None)):
+        alone = [slice(row, row + 1) for row in range(24)]  # as MindSpore's Dice needs them
+        for part in alone if name == "dice" else (slice(10), slice(10, None)):
             metric.update(*(lib.Tensor(np.ascontiguousarray(each[part])) for each in inputs))
         results[name] = np.asarray(metric.eval()).tolist()
     for name in ("precision", "multilabel recall", "f1"):

@@ -62,6 +62,26 @@ def test_eval_loss_is_the_mean_of_all_batches():
         model.fit(1, data, data, callbacks=train.EarlyStopping("acc"))
 
 
+def test_eval_loss_weighs_a_short_batch_less():
+    (model, data), stopper = scored(), train.EarlyStopping()
+    model.fit(1, data, [tuple(np.tile(x, (3, 1)) for x in data[0]), data[1]], callbacks=stopper)
+    assert stopper.best == (3 * 1 + 9) / 4
+
+
+def test_the_metric_tells_which_way_is_better():
+    class Own(train.MAE):
+        lower_is_better = None
+
+    (model, data), stopper = (
+        scored(metrics={"gap": train.MAE(), "wer": Own()}),
+        train.EarlyStopping("gap"),
+    )
+    model.fit(1, data, data, callbacks=stopper)
+    assert stopper.is_improvement(1, 2)
+    with pytest.raises(ValueError, match="whether 'wer' should rise or fall"):
+        model.fit(1, data, data, callbacks=train.EarlyStopping("wer"))
+
+
 def test_plateau_lowers_each_groups_rate_down_to_the_floor():
     step, other = Scripted(), cn.Parameter(0.0, "other")
     step.optimizer = nn.SGD([{"params": [step.weight], "lr": 8.0}, {"params": [other]}], 1.0)
@@ -114,6 +134,9 @@ def test_checkpoints_by_the_clock(tmp_path, monkeypatch):
     config = train.CheckpointConfig(0, 30, 0, keep_checkpoint_per_n_minutes=1)
     cn.Model(step).train(1, steps(9), train.ModelCheckpoint("a", tmp_path, config))
     assert sorted(os.listdir(tmp_path)) == ["a-1_2.ckpt", "a-1_6.ckpt", "a-1_9.ckpt"]
+    config = train.CheckpointConfig(keep_checkpoint_max=2, keep_checkpoint_per_n_minutes=1)
+    cn.Model(step).train(1, steps(7), train.ModelCheckpoint("b", tmp_path, config))
+    assert sorted(path.stem[-1] for path in tmp_path.glob("b*")) == ["1", "4", "6", "7"]
 
 
 def test_a_failed_save_deletes_nothing(tmp_path):

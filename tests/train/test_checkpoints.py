@@ -78,6 +78,7 @@ def test_names_links_and_permissions(tmp_path, path):
     cn.save_checkpoint({"a": 1}, tmp_path / "new" / "plain")
     cn.save_checkpoint({"a": 1}, tmp_path / "new" / "plain", format="safetensors")
     assert sorted(os.listdir(tmp_path / "new")) == ["plain.ckpt", "plain.safetensors"]
+    assert plain(cn.load_checkpoint(tmp_path / "new" / "plain")) == {"a": 1}
     (tmp_path / "usual").touch()
     cn.save_checkpoint({"a": 1}, path)
     assert path.stat().st_mode == (tmp_path / "usual").stat().st_mode
@@ -96,6 +97,8 @@ def test_refused_saves_write_nothing(path):
         (twins[:1], {"append_dict": {"w": 1}}, ValueError, "two values"),
         ({"a": {"nested": 1}}, {}, TypeError, "'a' must be a Tensor"),
         (3, {}, TypeError, "save_obj"),
+        ({"a": np.array(["text"])}, {}, TypeError, "cannot save 'a'"),
+        ({"a": 1}, {"choice_func": "b".__eq__}, ValueError, "none was chosen"),
         ({"a": 1}, {"enc_key": b"k"}, NotImplementedError, "encrypted"),
         ({"a": 1}, {"format": "npz"}, ValueError, "format must be"),
     ]:
@@ -208,6 +211,27 @@ def test_early_mindspore_files(tmp_path):
     with pytest.warns(UserWarning, match="lacks 'weight'"):
         cn.load_param_into_net(net, loaded)
     assert net.bias.tolist() == [0]
+
+
+def test_a_mindspore_file_cut_between_tensors_is_reported_by_what_it_lacks(tmp_path):
+    (tmp_path / "a").write_bytes(ckpt_entry("weight", [1, 1]))
+    with pytest.warns(UserWarning, match="lacks 'bias'.* cut short"):
+        cn.load_checkpoint(tmp_path / "a", nn.Dense(1, 1))
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    cn.save_checkpoint({"a": 1}, "~/a.ckpt")
+    assert os.listdir(tmp_path) == ["a.ckpt"] and plain(cn.load_checkpoint("~/a.ckpt")) == {"a": 1}
+
+
+@pytest.mark.parametrize(("dtype", "value"), [(cn.float16, 1e5), (cn.int8, 200)])
+def test_a_value_that_does_not_fit_its_parameter_is_refused(dtype, value):
+    net = nn.Cell()
+    net.w = cn.Parameter(cn.Tensor([1], dtype))
+    with pytest.raises(RuntimeError, match=f"with the value {value}"):
+        cn.load_param_into_net(net, {"w": np.array([value])})
+    assert net.w.tolist() == [1]
 
 
 LIMITED = """

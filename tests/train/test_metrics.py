@@ -33,12 +33,29 @@ def test_narrow_types_do_not_overflow():
     assert train.Top1CategoricalAccuracy()(np.uint8([[0, 5]]), [[1]]) == 1
 
 
+def test_nan_is_never_a_right_prediction():
+    scores, labels = np.array([[np.nan, 0], [1, 0]]), [0, 0]
+    assert (
+        train.Accuracy()(scores, labels) == train.Top5CategoricalAccuracy()(scores, labels) == 0.5
+    )
+    assert train.Recall()(scores, labels).tolist() == [0.5, 0]
+
+
+def test_dice_of_a_perfect_batch_is_one():
+    assert train.Dice()(np.eye(4), np.eye(4)) == pytest.approx(1, abs=1e-4)
+
+
 def test_bad_batches_are_refused_and_not_counted():
     for metric, inputs, message in [
         (train.Accuracy(), (np.ones((2, 3)), np.ones(3)), r"shapes \(2, 3\) and \(3,\)"),
         (train.Accuracy("multilabel"), ([[0.3, 1]], [[0, 1]]), "zeros and ones"),
         (train.Precision(), (np.ones((1, 3)), [-1]), "from 0 to 2, got -1"),
         (train.ConfusionMatrix(2), ([2], [0]), "from 0 to 1, got 2"),
+        (train.Accuracy(), (np.ones((2, 1)), [0, 1]), "two or more classes"),
+        (train.Accuracy(), (np.ones((1, 3)), [-100]), "from 0 to 2, got -100"),
+        (train.ConfusionMatrix(2), ([np.nan], [0]), "NaN"),
+        (train.Perplexity(), ([[2.0, -1.0]], [0]), "Apply softmax"),
+        (train.MAE(), (np.ones((2, 3)), np.ones((3, 2))), "same size"),
         (train.MSE(), ([1.0],), "needs 2 inputs"),
     ]:
         with pytest.raises(ValueError, match=message):

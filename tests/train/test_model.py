@@ -134,6 +134,10 @@ def test_modes_survive_validation_and_other_models():
 
 
 def test_mistakes_are_named():
+    class Misspelt(train.Callback):
+        def on_epoch_end(self, run_context):
+            pass
+
     net, model = linear()
     for call, message in [
         (lambda: model.train(2, iter(BATCHES)), "used up"),
@@ -147,6 +151,14 @@ def test_mistakes_are_named():
         (lambda: linear(metrics={"acc": nn.Accuracy}), "Metric objects"),
         (lambda: linear(metrics={"acuracy"}), "no metric 'acuracy'"),
         (lambda: linear(optimiser=None), "unknown option"),
+        (lambda: linear(eval_indexes=[2, 1, 0]), "needs an eval_network"),
+        (lambda: model.train(1, "data.csv"), "iterable of batches.* got str"),
+        (lambda: model.fit(1, BATCHES, 0.2), "valid_dataset must be an iterable"),
+        (lambda: model.fit(1, BATCHES, BATCHES, "2"), "valid_frequency must be an int"),
+        (lambda: model.train(2, BATCHES, initial_epoch=1, resume_from="a"), "initial_epoch out"),
+        (lambda: model.train(1, BATCHES, Misspelt()), "nothing would call Misspelt.on_epoch_end"),
+        (lambda: cn.Model(net, nn.MSELoss), r"write MSELoss\(\)"),
+        (lambda: cn.Model(linear()[0], None, nn.SGD([net.weight])), "none of the network's"),
     ]:
         with pytest.raises((ValueError, TypeError, KeyError), match=message):
             call()
@@ -164,50 +176,6 @@ def test_the_progress_bar_needs_a_terminal(capsys):
         assert not terminal.getvalue()
         linear()[1].fit(1, BATCHES, BATCHES)
     assert re.search(r"epoch 1.*/4.*eval", terminal.getvalue(), re.S)
-
-
-def noisy_run(seed, folder, data, resume_from=None, format="ckpt", **options):
-    cn.set_seed(seed)
-    net = nn.SequentialCell(nn.Dense(3, 3), nn.BatchNorm1d(3), nn.Dropout(p=0.5), nn.Dense(3, 1))
-    model = cn.Model(net, nn.MSELoss(), nn.Adam(net.trainable_params()), accumulation_steps=3)
-    config = train.CheckpointConfig(2, keep_checkpoint_max=99, format=format)
-    callbacks = [
-        train.ModelCheckpoint("run", folder, config),
-        train.LearningRateScheduler(lambda rate, step: rate * (1 - step / 100)),
-        train.ReduceLROnPlateau("loss", patience=2, min_delta=1e9),
-    ]
-    model.train(4, data(), callbacks, resume_from=resume_from, **options)
-    return {each.name: each.asnumpy().tobytes() for each in model.train_network.get_parameters()}
-
-
-def shuffled():
-    return NumpySlicesDataset((X, Y)).batch(4)
-
-
-@pytest.mark.parametrize(
-    ("data", "options"),
-    [
-        (shuffled, {}),
-        (lambda: BATCHES, {"format": "safetensors"}),
-        (shuffled, {"dataset_sink_mode": True, "sink_size": 6}),
-    ],
-)
-def test_resuming_is_bit_for_bit(mode, tmp_path, data, options):
-    expected = noisy_run(1, tmp_path, data, **options)
-    for name in ("run-2_2", "run-2_4", "run-4_4"):
-        (file,) = tmp_path.glob(f"{name}.*")
-        assert noisy_run(2, tmp_path / "again", data, file, **options) == expected
-
-
-def test_resuming_refuses_other_files(tmp_path):
-    net, model = linear()
-    cn.save_checkpoint(model.train_network, tmp_path / "plain.ckpt")
-    saver = train.ModelCheckpoint("a", tmp_path, train.CheckpointConfig(saved_network=net))
-    model.train(1, BATCHES, saver)
-    with pytest.raises(ValueError, match="ModelCheckpoint did not write it"):
-        model.train(2, BATCHES, resume_from=tmp_path / "plain.ckpt")
-    with pytest.raises(ValueError, match="lacks"):
-        model.train(2, BATCHES, resume_from=saver.latest_ckpt_file_name)
 
 
 def test_random_state_travels_in_a_checkpoint(tmp_path):

@@ -1,14 +1,9 @@
-"""What the checkpoint formats share: replacing a file atomically, and refusing a bad one."""
+"""What the checkpoint formats share: turning bytes into Parameters, and refusing a bad file."""
 
 import math
 import os
-import shutil
-import tempfile
-import time
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeAlias
 
 import jax
@@ -26,8 +21,6 @@ Choice: TypeAlias = Callable[[str], object]
 
 MAX_ENTRIES = 500_000
 _MAX_AXES = 64
-_PARTIAL = ".cellnet-partial-"
-_ABANDONED_AFTER = 3600  # seconds
 
 
 class BadFileError(ValueError):
@@ -36,37 +29,6 @@ class BadFileError(ValueError):
 
 class ReplacedError(OSError):
     """Another save replaced the file while it was being opened."""
-
-
-@contextmanager
-def replacing(path: Path, *, durable: bool = False) -> Iterator[Path]:
-    """Yield a path to write. It becomes `path` in one step, if the block ends without an error.
-
-    The new file reaches the disk before it replaces an old one, so that not even a power cut
-    loses both. `durable` asks the same for a caller that deletes older files itself.
-    """
-    path.parent.mkdir(parents=True, exist_ok=True)
-    _remove_abandoned(path.parent)
-    with tempfile.TemporaryDirectory(prefix=_PARTIAL, dir=path.parent) as folder:
-        partial = Path(folder, "partial")
-        partial.touch()
-        mode = (path if path.exists() else partial).stat().st_mode
-        partial.unlink()  # ext4 starts to flush a file that replaces another, even an empty one
-        yield partial
-        if durable or path.exists():
-            with partial.open("r+b") as file:
-                os.fsync(file.fileno())
-        partial.chmod(mode)
-        partial.replace(path)
-
-
-def _remove_abandoned(directory: Path) -> None:
-    """Delete what killed saves left behind."""
-    for folder in directory.glob(f"{_PARTIAL}*"):
-        with suppress(OSError):  # its save has just ended, or is another user's
-            written = max(each.stat().st_mtime for each in (folder, *folder.iterdir()))
-            if time.time() - written > _ABANDONED_AFTER:
-                shutil.rmtree(folder)
 
 
 def bytes_of(array: jax.Array | np.ndarray) -> np.ndarray:
