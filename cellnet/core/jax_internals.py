@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
 from operator import methodcaller
 from typing import Any, NamedTuple
@@ -46,9 +47,10 @@ def has_started_backends() -> bool:
 
 
 def keep_local_runs_on_loopback() -> None:
-    """If the coordinator is on loopback, have Gloo listen there, not at the host's own address."""
+    """If the coordinator is on loopback, have Gloo and NCCL listen only there too."""
     run = distributed.global_state
     if str(run.coordinator_address).rpartition(":")[0] in ("127.0.0.1", "localhost"):
+        os.environ.setdefault("NCCL_SOCKET_IFNAME", "lo")
         client: Any = run.client
         gloo = _jax.make_gloo_tcp_collectives(client, hostname="127.0.0.1")
         xla_bridge.register_backend_factory(
