@@ -16,7 +16,14 @@ from cellnet.core.plan import Plan
 from cellnet.core.state import state
 from cellnet.core.tensor import Tensor
 from cellnet.core.tracebacks import user_line
-from cellnet.graph.arguments import PLAIN, Arguments, classes_in, describe_difference, take_apart
+from cellnet.graph.arguments import (
+    PLAIN,
+    Arguments,
+    classes_in,
+    describe_difference,
+    describe_new_value,
+    take_apart,
+)
 from cellnet.graph.graph import Carried, Graph, Miss
 from cellnet.graph.guards import MISSING, Place
 from cellnet.graph.program import Program
@@ -101,11 +108,13 @@ class GraphCache(Opaque):
     Args:
         name: What messages call the function.
         fullgraph: Raise `FallbackError` where no graph can be made.
+        short_lived: Make no graph of the first call, which is likely to be the only one.
     """
 
-    def __init__(self, name: str, fullgraph: bool = False) -> None:
+    def __init__(self, name: str, fullgraph: bool = False, short_lived: bool = False) -> None:
         self.name = name
         self.fullgraph = fullgraph
+        self.short_lived = short_lived
         self.events: deque[Event] = deque(maxlen=64)
         self.compiles = 0
         self.recordings = 0
@@ -228,8 +237,9 @@ class _Recording:
     def run(self) -> Any:
         cache, layout = self.cache, self.layout
         layout.credit = min(layout.credit + 1 / CALLS_PER_RETRY, MAX_GRAPHS)
-        watched = layout.credit >= 1 or cache.fullgraph
-        layout.credit -= layout.credit >= 1
+        worth_it = layout.credit >= 1 and not (cache.short_lived and not cache.recordings)
+        watched = worth_it or cache.fullgraph
+        layout.credit -= worth_it
         cache.recordings += 1
         before = self._look() if watched else None
         record = Record(self, keep=watched)
@@ -280,7 +290,9 @@ class _Recording:
             changes = [graph.describe_change() for graph in alike]
             self.cause = changes[0] if all(changes) else "a tensor took a new branch or shape"  # type: ignore[assignment]
         elif not self.cause:
-            self.cause = "an argument that is not a tensor changed" if graphs else "no graph yet"
+            self.cause = (
+                describe_new_value(graphs[0].values, self.arguments) if graphs else "no graph yet"
+            )
         return Snapshot(self._roots())
 
     def _make_graph(self, record: Record, before: Snapshot, result: Any) -> Graph | None:

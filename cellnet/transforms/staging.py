@@ -7,6 +7,7 @@ traced functions. This module makes it one op, raises for failed checks and comm
 from __future__ import annotations
 
 import functools
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -23,11 +24,14 @@ from cellnet.core.spec import Spec
 from cellnet.core.state import state
 from cellnet.core.tape import apply
 from cellnet.core.tensor import Tensor
-from cellnet.core.tracebacks import hide_internals
+from cellnet.core.tracebacks import hide_internals, user_line
 from cellnet.core.writes import assign
 from cellnet.graph.cache import GraphCache
 from cellnet.graph.program import Program
 from cellnet.graph.trace import Trace
+
+_MADE_IN_A_LOOP = 8  # transformed functions from one line, past which they are taken as used once
+_made_at: Counter[tuple[str, int]] = Counter()
 
 
 class State(NamedTuple):
@@ -246,7 +250,9 @@ class Transformed:
 
     def __init__(self, name: str, function: Callable[..., Any]) -> None:
         self.fn = function
-        self._cache = GraphCache(name)
+        line = user_line()
+        _made_at[line] += 1
+        self._cache = GraphCache(name, short_lived=_made_at[line] > _MADE_IN_A_LOOP)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         try:

@@ -154,3 +154,23 @@ def test_tracebacks_end_at_the_users_line(mode, tmp_path):
     frames = [line for line in run.stderr.decode().splitlines() if line.startswith("  File")]
     assert [frame.split(", ")[1] for frame in frames] == ["line 7", "line 5"]
     assert "ValueError: ops.add" in run.stderr.decode()
+
+
+def test_explain_names_the_argument_whose_value_changed():
+    f = cn.jit(lambda x, shift, *, scale: x * scale + shift)
+    f(X, 1, scale=2), f(X, 1, scale=3), f(X, 2, scale=3)
+    assert [event.cause for event in cn.explain(f).events][1:] == [
+        "argument scale, which is not a tensor, changed",
+        "argument 1, which is not a tensor, changed",
+    ]
+
+
+def test_a_gradient_made_for_each_step_compiles_once_and_stops_making_graphs(graph_mode):
+    weight, made = Parameter(2.0), []
+    for step in range(12):
+        made.append(cn.grad(lambda x: x * weight * weight, None, weight))
+        assert made[-1](Tensor(float(step))).item() == 4 * step
+    assert sum(cn.explain(each).compiles for each in made) <= 2
+    assert cn.explain(made[-1]).graphs == 0
+    assert made[-1](X).item() == 12
+    assert cn.explain(made[-1]).graphs == 1
