@@ -4,7 +4,6 @@ import argparse
 import os
 import platform
 import sys
-from collections.abc import Collection
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -13,25 +12,10 @@ from time import monotonic
 from benchmarks import options, report
 from benchmarks.driver import Settings, measure
 from benchmarks.libraries import LIBRARIES
+from benchmarks.options import select
 from benchmarks.results import ALL_ROWS, as_json
 from benchmarks.targets import HEAVY
 from benchmarks.workloads import TASKS, WORKLOADS
-
-
-def matches(name: str, word: str) -> bool:
-    return word == name or word in name.split("-")
-
-
-def select(names: Collection[str], words: list[str]) -> list[str]:
-    """Return the names that some word matches, or all of them if the words are about others."""
-    return [name for name in names if any(matches(name, word) for word in words)] or list(names)
-
-
-def filter_word(word: str) -> str:
-    names = [*WORKLOADS, *TASKS, *LIBRARIES]
-    if not any(matches(name, word) for name in names):
-        raise argparse.ArgumentTypeError(f"{word!r} matches none of {', '.join(names)}")
-    return word
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -40,7 +24,7 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "filters",
         nargs="*",
-        type=filter_word,
+        type=options.word_of([*WORKLOADS, *TASKS, *LIBRARIES]),
         help=f"workloads ({', '.join(WORKLOADS)}), tasks ({', '.join(TASKS)}) and libraries "
         f"({', '.join(LIBRARIES)}), by name or by one word of it; a kind left out runs in full",
     )

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import sys
+from collections.abc import Callable, Collection
 
 from benchmarks.driver import ROOT, Settings
 from benchmarks.libraries import LIBRARIES
@@ -19,6 +20,24 @@ VENVS = {
     "keras": ".venv-peers",
     "mindspore": ".venv-mindspore",
 }
+
+
+def matching(names: Collection[str], words: list[str]) -> list[str]:
+    return [name for name in names if any(word in (name, *name.split("-")) for word in words)]
+
+
+def select(names: Collection[str], words: list[str]) -> list[str]:
+    """Return the names that some word matches, or all of them if the words are about others."""
+    return matching(names, words) or list(names)
+
+
+def word_of(names: list[str]) -> Callable[[str], str]:
+    def check(word: str) -> str:
+        if not matching(names, [word]):
+            raise argparse.ArgumentTypeError(f"{word!r} matches none of {', '.join(names)}")
+        return word
+
+    return check
 
 
 def interpreter(text: str) -> dict[str, str]:

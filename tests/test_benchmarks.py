@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from benchmarks import chart, report, results, targets
-from benchmarks.__main__ import select
+from benchmarks import chart, growth, lengths, report, results, targets
 from benchmarks.driver import Result, Settings, check_agreement, check_learning, measure
 from benchmarks.libraries import LIBRARIES
+from benchmarks.options import select
 from benchmarks.workloads import TASKS, WORKLOADS
 
 
@@ -125,3 +125,20 @@ def test_runs_merge_by_whole_rows_and_only_if_alike(tmp_path):
     second.write_text("[]")
     with pytest.raises(ValueError, match="is not what"):
         results.merge([second])
+
+
+def test_new_lengths_are_judged_only_if_all_ran_and_agreed():
+    batches = lengths.make_problem("tiny").batches
+    assert len({x.shape[1] for x, _ in batches}) == len(batches) == 200
+    theirs = np.stack([np.arange(1, 201), np.ones(200)], axis=1)
+    runs = [theirs * [3, 1], theirs * [3.1, 1], theirs[:199], theirs * [1, 1.01]]
+    verdicts = [lengths.compare("graph-buckets", ours, theirs)[-1] for ours in runs]
+    assert verdicts == ["met", "missed", "timed out", "disagrees"]
+
+
+def test_growth_names_what_outgrew_the_work():
+    small = Result(seconds=1, first_call=3, step_bytes=2**21)
+    large = Result(seconds=10, first_call=31, step_bytes=2**24)
+    assert growth.compare(small, large, 10)[-1] == "missed: compile"
+    assert growth.compare(small, large, 11)[-1] == "met"
+    assert growth.compare(small, Result("timed out"), 10)[-1] == "timed out"

@@ -279,35 +279,42 @@ def wait(tensor: Tensor) -> Tensor:
     return tensor
 
 
-def training(problem: Problem, compiled: bool, device: str) -> Callable[[], Tensor]:
-    net = build(problem, compiled, device)
+def training_step(
+    net: nn.Cell, predict: Callable[..., Tensor], learning_rate: float, compiled: bool
+) -> Callable[..., Tensor]:
+    """Return a function of the arguments of ``predict`` and the labels, which updates ``net``."""
     net.set_train(True)
-    batches = cycle([(Tensor(x), Tensor(y)) for x, y in problem.batches])
     loss_fn = nn.CrossEntropyLoss()
-    optimizer = nn.Adam(net.trainable_params(), problem.learning_rate)
+    optimizer = nn.Adam(net.trainable_params(), learning_rate)
 
-    def forward(x: Tensor, y: Tensor) -> Any:
-        return loss_fn(net(x), y)
+    def forward(*batch: Tensor) -> Any:
+        return loss_fn(predict(*batch[:-1]), batch[-1])
 
     grad_fn = cn.value_and_grad(forward, None, optimizer.parameters)
 
-    def step(x: Tensor, y: Tensor) -> Any:
-        loss, grads = grad_fn(x, y)
+    def step(*batch: Tensor) -> Any:
+        loss, grads = grad_fn(*batch)
         optimizer(grads)
         return loss
 
     if compiled:
-        compiled_step = cn.jit(step)
-        return lambda: wait(compiled_step(*next(batches)))
+        return cn.jit(step)
 
     last_parameter = optimizer.parameters[-1]
 
-    def eager_step() -> Tensor:
-        loss = step(*next(batches))
+    def eager_step(*batch: Tensor) -> Tensor:
+        loss = step(*batch)
         wait(last_parameter)  # The loss is ready before the update is.
         return loss
 
     return eager_step
+
+
+def training(problem: Problem, compiled: bool, device: str) -> Callable[[], Tensor]:
+    net = build(problem, compiled, device)
+    step = training_step(net, net, problem.learning_rate, compiled)
+    batches = cycle([(Tensor(x), Tensor(y)) for x, y in problem.batches])
+    return lambda: wait(step(*next(batches)))
 
 
 def inference(problem: Problem, compiled: bool, device: str) -> Callable[[], Tensor]:
