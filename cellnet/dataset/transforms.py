@@ -1,5 +1,7 @@
 """Transforms for any kind of column. Use them in ``Dataset.map``, or call them on an array."""
 
+import enum
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,13 +15,17 @@ from cellnet.dataset._run import row_rng
 
 __all__ = [
     "Compose",
+    "Concatenate",
     "Duplicate",
     "Fill",
+    "Mask",
     "OneHot",
     "PadEnd",
     "RandomApply",
     "RandomChoice",
     "RandomOrder",
+    "Relational",
+    "Slice",
     "TypeCast",
 ]
 
@@ -194,6 +200,54 @@ class PadEnd(Transform):
         array = np.asarray(value)
         shape = [array.shape[i] if size is None else size for i, size in enumerate(self.pad_shape)]
         return pad_end("PadEnd", array, shape, self.pad_value)
+
+
+class Relational(enum.StrEnum):
+    """The comparisons of ``Mask``."""
+
+    EQ = "eq"
+    NE = "ne"
+    GT = "gt"
+    GE = "ge"
+    LT = "lt"
+    LE = "le"
+
+
+class Mask(BatchTransform):
+    """Compare each element with ``constant``."""
+
+    def __init__(self, operator: Relational, constant: Any, dtype: Any = np.bool_) -> None:
+        self.operator, self.constant, self.dtype = Relational(operator), constant, as_dtype(dtype)
+
+    def on_batch(self, batch: Array) -> Array:
+        return np.asarray(getattr(operator, self.operator)(batch, self.constant), self.dtype)
+
+
+class Slice(Transform):
+    """Keep, of each axis in turn, a slice, an index or a list of them; None or ``...`` keeps all.
+
+    No axis is dropped.
+    """
+
+    def __init__(self, *slices: Any) -> None:
+        self.slices = [slice(None) if each is None or each is ... else each for each in slices]
+
+    def __call__(self, value: Any) -> Array:
+        array = np.asarray(value)
+        for axis, kept in enumerate(self.slices):
+            array = array.take(np.atleast_1d(np.arange(array.shape[axis])[kept]), axis)
+        return array
+
+
+class Concatenate(Transform):
+    """Join the input columns into one, between ``prepend`` and ``append``."""
+
+    def __init__(self, axis: int = 0, prepend: Any = None, append: Any = None) -> None:
+        self.axis, self.prepend, self.append = axis, prepend, append
+
+    def __call__(self, *values: Any) -> Array:
+        parts = [each for each in (self.prepend, *values, self.append) if each is not None]
+        return np.concatenate(parts, self.axis)
 
 
 class Duplicate(Transform):

@@ -104,10 +104,15 @@ class _Enhance(_Color):
 
 
 class AdjustBrightness(_Enhance):
-    """Multiply by a factor; 0 gives black."""
+    """Multiply by a factor; 0 gives black. It also takes floats, and does not clip them."""
 
     def __init__(self, brightness_factor: float) -> None:
         super().__init__("Brightness", "brightness_factor", brightness_factor)
+
+    def __call__(self, image: Image) -> Image:
+        if isinstance(image, np.ndarray) and image.dtype.kind == "f":
+            return image * self.factor
+        return super().__call__(image)
 
 
 class AdjustContrast(_Enhance):
