@@ -14,7 +14,7 @@ from cellnet.kernels.reduction import total
 from cellnet.ops._axes import as_axes, as_axis, over
 from cellnet.ops._promotion import accumulable, floating, promote
 
-__all__ = [
+__all__ = ["adjoint", "vander",
     "addbmm",
     "addmm",
     "addmv",
@@ -78,7 +78,8 @@ def bmm(input_x: Operand, mat2: Operand) -> jax.Array:
 @op
 def dot(input: Operand, other: Operand) -> jax.Array:
     """Sum over the last axis of `input` and the last but one, or only, axis of `other`."""
-    return jnp.dot(*promote(input, other))
+    a, b = promote(input, other)
+    return jnp.tensordot(a, b, (-1, -min(b.ndim, 2))) if a.ndim and b.ndim else a * b
 
 
 @op
@@ -260,6 +261,21 @@ def cov(
 def corrcoef(input: Operand) -> jax.Array:
     """Return the correlations of the rows of `(variables, observations)`."""
     return jnp.corrcoef(floating(input))
+
+
+def _adjoint(x: Operand) -> jax.Array:
+    """Return the complex conjugate, with the last two axes exchanged."""
+    return jnp.conj(jnp.matrix_transpose(x))
+
+
+adjoint = op(_adjoint)
+
+
+@op
+def vander(x: Operand, N: int | None = None) -> jax.Array:
+    """Map `(n,)` to `(n, N)` falling powers, the last being zero. Integers become int64."""
+    x = accumulable(x, None)
+    return jnp.vander(x, N).astype(x.dtype)
 
 
 ger = outer
