@@ -23,6 +23,9 @@ from cellnet.ops._adaptive_pooling import *
 from cellnet.ops._arithmetic import *
 from cellnet.ops._assignment import *
 from cellnet.ops._attention import *
+from cellnet.ops._bands import *
+from cellnet.ops._batch_blocks import *
+from cellnet.ops._bessel import *
 from cellnet.ops._bounds import *
 from cellnet.ops._boxes import *
 from cellnet.ops._class_losses import *
@@ -33,12 +36,15 @@ from cellnet.ops._counting import *
 from cellnet.ops._creation import *
 from cellnet.ops._ctc import *
 from cellnet.ops._decompositions import *
+from cellnet.ops._deformable import *
 from cellnet.ops._dense import *
 from cellnet.ops._diagonals import *
 from cellnet.ops._dropout import *
 from cellnet.ops._elementary import *
 from cellnet.ops._embedding import *
 from cellnet.ops._extremes import *
+from cellnet.ops._factors import *
+from cellnet.ops._fractional_pooling import *
 from cellnet.ops._gather import *
 from cellnet.ops._gradient_tools import *
 from cellnet.ops._joining import *

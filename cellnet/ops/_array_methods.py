@@ -17,6 +17,7 @@ from cellnet.ops import (
     _diagonals,
     _gather,
     _joining,
+    _patches,
     _reordering,
     _selection,
     _shape,
@@ -47,6 +48,9 @@ class ArrayMethods(ConversionMethods, WriteMethods):
 
     argwhere = _selection.argwhere
     diagflat = _diagonals.diagflat
+    choose = _gather.choose
+    fold = _patches.fold
+    unfold = _patches.unfold
     dsplit = _joining.dsplit
     expand_as = _shape.expand_as
     expand_dims = _shape.expand_dims
@@ -126,6 +130,11 @@ class ArrayMethods(ConversionMethods, WriteMethods):
     def mT(self) -> Tensor:
         """A view with the last two axes exchanged."""
         return _shape.swapaxes(self, -2, -1)
+
+    @property
+    def mH(self) -> Tensor:
+        """The complex conjugate of `mT`."""
+        return self.mT.conj()
 
     def broadcast_to(self, *sizes: int | Sequence[int], shape: Any = None) -> Tensor:
         """Repeat along axes of size one and new leading axes. A size of -1 keeps that axis."""

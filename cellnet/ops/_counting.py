@@ -11,9 +11,10 @@ from cellnet.core.dispatch import Operand, op
 from cellnet.core.tensor import Tensor, as_tensor, read
 from cellnet.kernels.layout import widened
 from cellnet.ops._axes import as_axis
+from cellnet.ops._padding import pad
 from cellnet.ops._promotion import floating
 
-__all__ = ["bincount", "histc", "unique", "unique_consecutive"]
+__all__ = ["bincount", "histc", "unique", "unique_consecutive", "unique_with_pad"]
 
 
 def unique(input: Operand) -> tuple[Tensor, Tensor]:
@@ -21,6 +22,12 @@ def unique(input: Operand) -> tuple[Tensor, Tensor]:
     x = as_tensor(input)
     first, groups = _groups(x, None, consecutive=False, by_appearance=True)
     return _picked(x, first, None), Tensor(groups, dtypes.int32, device=x.device)
+
+
+def unique_with_pad(x: Operand, pad_num: float) -> tuple[Tensor, Tensor]:
+    """Do as `unique`, and fill the values up to the length of the vector `x` with `pad_num`."""
+    values, groups = unique(x)
+    return pad(values, (0, groups.size - values.size), value=pad_num), groups.astype(values.dtype)
 
 
 def unique_consecutive(

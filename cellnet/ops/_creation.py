@@ -22,6 +22,7 @@ from cellnet.ops._conversion import to
 __all__ = [
     "empty",
     "empty_like",
+    "eps",
     "eye",
     "fill",
     "fills",
@@ -174,3 +175,10 @@ def _from_host(shape: tuple[int, ...], device: Device) -> bool:
 @op(name="full")
 def _spread(value: Operand, shape: tuple[int, ...]) -> jax.Array:
     return jnp.broadcast_to(value, shape)
+
+
+def eps(x: Tensor) -> Tensor:
+    """Return a tensor like `x`, filled with the gap between 1 and the next value of its dtype."""
+    if not dtypes.is_float(x.dtype):
+        raise TypeError(f"ops.eps: needs a floating-point input, got {x.dtype}.")
+    return full_like(x, float(jnp.finfo(x.dtype).eps))

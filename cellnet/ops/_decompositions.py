@@ -9,6 +9,7 @@ import numpy as np
 from cellnet.core import dtypes
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.tensor import Tensor
+from cellnet.ops._linalg import _adjoint
 from cellnet.ops._promotion import floating, floats
 from cellnet.ops._validity import refuse
 
@@ -40,10 +41,6 @@ def _matrices(x: jax.Array, square: bool = True) -> jax.Array:
     if x.dtype in (dtypes.float16, dtypes.bfloat16):
         raise TypeError(f"needs at least 32 bits, got {x.dtype}; use astype(float32).")
     return floating(x)
-
-
-def _adjoint(x: jax.Array) -> jax.Array:
-    return x.mT.conj()
 
 
 def _flagged(result: jax.Array, *inputs: jax.Array) -> tuple[jax.Array, jax.Array]:

@@ -78,6 +78,14 @@ def _exponential(key: jax.Array, shape: _Shape, dtype: DType, rate: Any) -> jax.
     return jnp.divide(jax.random.exponential(key, shape, _wide(dtype)), rate)
 
 
+def _log_normal(key: jax.Array, shape: _Shape, dtype: DType, mean: Any, scale: Any) -> jax.Array:
+    return jnp.exp(NORMAL.sample(key, shape, dtype, mean, scale))
+
+
+def _truncated_normal(key: jax.Array, shape: _Shape, dtype: DType) -> jax.Array:
+    return jax.random.truncated_normal(key, -2, 2, shape, dtype)
+
+
 def _gamma(key: jax.Array, shape: _Shape, dtype: DType, alpha: Any, scale: Any) -> jax.Array:
     return jnp.multiply(jax.random.gamma(key, alpha, shape, _wide(dtype)), scale)
 
@@ -98,6 +106,9 @@ NORMAL = Law(
     "the deviation must not be negative",
 )
 LAPLACE = replace(NORMAL, sample=_shifted(jax.random.laplace))
+CAUCHY = replace(NORMAL, sample=_shifted(jax.random.cauchy))
+LOG_NORMAL = replace(NORMAL, sample=_log_normal)
+TRUNCATED_NORMAL = replace(NORMAL, sample=_shifted(_truncated_normal))
 EXPONENTIAL = Law(_exponential, lambda _, rate: rate > 0, "the rate must be positive")
 GAMMA = Law(
     _gamma, lambda _, alpha, scale: (alpha > 0) & (scale > 0), "alpha and beta must be positive"

@@ -18,6 +18,7 @@ from cellnet.ops._positions import (
     integers,
     narrowed,
 )
+from cellnet.ops._promotion import promote
 from cellnet.ops._shape import ravel
 
 __all__ = [
@@ -124,6 +125,21 @@ def take_along_dim(input: Operand, indices: Operand, dim: int | None = None) -> 
 @op
 def _take_along_dim(x: Operand, index: Operand, dim: int) -> jax.Array:
     return jnp.take_along_axis(x, narrowed(index, x), dim, mode="promise_in_bounds")
+
+
+def choose(input: Tensor, choices: Operand, mode: str = "clip") -> Tensor:
+    """Take each element from the one of `choices` that `input` numbers. All broadcast.
+
+    A number out of range is clipped, or with `mode` can `"wrap"` around or `"raise"`.
+    """
+    if mode == "raise":
+        require_range(input, 0, len(choices), "Tensor.choose: index")
+    return _choose(input, list(choices), "clip" if mode == "raise" else mode)
+
+
+@op
+def _choose(index: Operand, choices: Sequence[Operand], mode: str) -> jax.Array:
+    return jnp.choose(index, promote(*choices), mode=mode)
 
 
 def gather_nd(input_x: Operand, indices: Operand) -> Tensor:

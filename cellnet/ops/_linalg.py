@@ -14,11 +14,12 @@ from cellnet.kernels.reduction import total
 from cellnet.ops._axes import as_axes, as_axis, over
 from cellnet.ops._promotion import accumulable, floating, promote
 
-__all__ = ["adjoint", "vander",
+__all__ = [
     "addbmm",
     "addmm",
     "addmv",
     "addr",
+    "adjoint",
     "baddbmm",
     "batch_dot",
     "bmm",
@@ -37,6 +38,7 @@ __all__ = ["adjoint", "vander",
     "tensor_dot",
     "tensordot",
     "trace",
+    "vander",
     "vecdot",
 ]
 

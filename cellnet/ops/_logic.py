@@ -40,6 +40,7 @@ __all__ = [
     "lt",
     "ne",
     "not_equal",
+    "population_count",
     "signbit",
 ]
 
@@ -219,3 +220,9 @@ gt = greater
 le = less_equal
 lt = less
 ne = not_equal
+
+
+@op
+def population_count(input_x: Operand) -> jax.Array:
+    """Count the bits that are set in each integer, as uint8."""
+    return jax.lax.population_count(input_x).astype(jnp.uint8)

@@ -16,6 +16,7 @@ from cellnet.ops import (
     _decompositions,
     _elementary,
     _extremes,
+    _factors,
     _linalg,
     _logic,
     _norms,
@@ -144,6 +145,7 @@ class MathMethods(RandomMethods):
     imag = _complex.imag
     real = _complex.real
 
+    adjoint = _linalg.adjoint
     addbmm = _linalg.addbmm
     addmm = _linalg.addmm
     addmv = _linalg.addmv
@@ -162,17 +164,23 @@ class MathMethods(RandomMethods):
     trace = _linalg.diagonal_sum
     cholesky = _decompositions.cholesky
     cholesky_solve = _decompositions.cholesky_solve
-    det = _decompositions.det
+    det = matrix_determinant = _decompositions.det
     eigvals = _decompositions.eigvals
     inverse = _decompositions.inverse
     logdet = _decompositions.logdet
     matrix_power = _decompositions.matrix_power
-    slogdet = _decompositions.slogdet
+    slogdet = log_matrix_determinant = _decompositions.slogdet
     svd = _decompositions.svd
+    cholesky_inverse = _factors.cholesky_inverse
+    geqrf = _factors.geqrf
+    lstsq = _factors.lstsq
+    lu_solve = _factors.lu_solve
+    orgqr = _factors.orgqr
 
     bincount = _counting.bincount
     histc = _counting.histc
     unique_consecutive = _counting.unique_consecutive
+    unique_with_pad = _counting.unique_with_pad
     unique = _counting.distinct
     cummax = accepting(_scans.cummax)
     cummin = accepting(_scans.cummin)
@@ -205,6 +213,8 @@ class MathMethods(RandomMethods):
     prod = accepting(_reduction.prod)
     renorm = accepting(_norms.renorm)
 
+    hardshrink = _activation.hardshrink
+    soft_shrink = _activation.softshrink
     log_softmax = accepting(_activation.log_softmax)
 
     @accepting
@@ -278,6 +288,23 @@ class MathMethods(RandomMethods):
     def min(self, *args: Any, **kwargs: Any) -> Any:
         """Return the smallest elements, in either of `max`'s conventions."""
         return _choose(_extremes.min, _extremes.amin, self, *args, **kwargs)
+
+    def argmax_with_value(self, axis: int | None = 0, keep_dims: bool = False) -> Any:
+        """Return the largest elements along `axis`, and their indices."""
+        return _extremes.max(self, axis, keep_dims)
+
+    def argmin_with_value(self, axis: int | None = 0, keep_dims: bool = False) -> Any:
+        """Return the smallest elements along `axis`, and their indices."""
+        return _extremes.min(self, axis, keep_dims)
+
+    def ptp(self, axis: Axes = None, keepdims: bool = False) -> Tensor:
+        """Return the largest elements less the smallest."""
+        least, most = _extremes.aminmax(self, axis=axis, keepdims=keepdims)
+        return most - least
+
+    def sum_to_size(self: Any, *size: Any) -> Tensor:
+        """Sum over the axes along which `size` would broadcast to this shape."""
+        return _reduction.sum_to_size(self, size[0] if size and np.ndim(size[0]) else size)
 
     def var(self, *args: Any, **kwargs: Any) -> Tensor:
         """Return the variance, in one of two conventions.

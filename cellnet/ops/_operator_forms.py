@@ -7,19 +7,26 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from cellnet.core import dtypes
+from cellnet.core.arguments import per_axis
+from cellnet.core.checks import Rule, require
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.dtypes import DType
+from cellnet.core.tensor import Tensor
 from cellnet.kernels.layout import widened
 from cellnet.ops._axes import Axes, as_axes, as_axis
 from cellnet.ops._convolution import _convolve_transposed
 from cellnet.ops._extremes import _indices, _selection
 from cellnet.ops._linalg import _product
 from cellnet.ops._norms import _vector_norm
+from cellnet.ops._operands import check_integers, check_shape
 from cellnet.ops._pooling import _max_pool
 from cellnet.ops._promotion import floating, promote
 from cellnet.ops._scans import _SUMS, _along
+from cellnet.ops._scatter import _segments
+from cellnet.ops._selection import masked_fill
 from cellnet.ops._sliding import Sliding
 
 # What each scan does, and its result over no elements.
@@ -124,3 +131,71 @@ def max_pool_in_example(x: Operand, sliding: Sliding) -> tuple[jax.Array, jax.Ar
     else:
         indices = in_channel + math.prod(x.shape[-2:]) * jnp.arange(x.shape[-3])[:, None, None]
     return maxima, indices.astype(dtypes.int32)
+
+
+@op(name="EqualCount")
+def equal_count(x: Operand, y: Operand) -> jax.Array:
+    """Count the equal elements, as one element of the dtype of `x`."""
+    check_shape("y", y, *x.shape)
+    return jnp.sum(jnp.equal(*promote(x, y))).astype(x.dtype).reshape(1)
+
+
+@op(name="SquareSumAll")
+def square_sums(x: Operand, y: Operand) -> tuple[jax.Array, ...]:
+    """Return the sum of each input's squares."""
+    return tuple(jnp.sum(widened(each) ** 2).astype(each.dtype) for each in (x, y))
+
+
+@op(name="EmbeddingLookup")
+def rows_from(table: Operand, ids: Operand, offset: Operand) -> jax.Array:
+    """Return the rows `ids - offset` of a slice of a table, and zeros for those that it lacks."""
+    check_integers("input_indices", ids)
+    rows = jnp.asarray(table).at[ids - offset]
+    return rows.get(mode="fill", fill_value=0, wrap_negative_indices=False)
+
+
+@op(name="ResizeArea")
+def resize_by_area(images: Operand, size: Sequence[int], align_corners: bool) -> jax.Array:
+    """Average `(batch, height, width, channels)` by how much of each pixel a new one covers."""
+    check_shape("images", images, "batch", "height", "width", "channels")
+    weights = []
+    for old, new in zip(
+        images.shape[1:3], per_axis("ops.ResizeArea", "size", size, 2), strict=True
+    ):
+        step = (old - 1) / (new - 1) if align_corners and min(old, new) > 1 else old / new
+        edges = np.array([*range(old), math.inf])  # the last pixel reaches beyond the image
+        starts = np.arange(new)[:, None] * step
+        weights.append(np.float32(np.diff(np.clip(edges, starts, starts + step)) / step))
+    return jnp.einsum("ih,jw,nhwc->nijc", *weights, images.astype(dtypes.float32))
+
+
+def sorted_segments(how: str, x: Tensor, ids: Tensor) -> Tensor:
+    """Reduce the rows that share an id, of which the last is the largest and is read on the host.
+
+    A segment with no rows is 0, or 1 in a product.
+    """
+    numbers = ids.asnumpy()
+    if numbers.shape != x.shape[:1] or (np.diff(numbers, prepend=0) < 0).any():
+        raise ValueError(f"Segment ids must rise from 0 up, one for each row of {x.shape}: {ids}.")
+    sizes = np.bincount(numbers).reshape(-1, *[1] * (x.ndim - 1))
+    reduced = _segments("ops.Segment", x, ids, len(sizes), "add" if how == "mean" else how)
+    if how == "mean":
+        return divide_in_kind(reduced, Tensor(np.maximum(sizes, 1), x.dtype, device=x.device))
+    return reduced if how == "mul" else masked_fill(reduced, sizes == 0, 0)
+
+
+def not_among(x: Tensor, y: Tensor, dtype: DType) -> tuple[Tensor, Tensor]:
+    """Return the elements of the vector `x` that are not in `y`, and their places."""
+    if x.ndim != 1 or y.ndim != 1:
+        raise ValueError(f"ListDiff: needs two vectors, got shapes {x.shape} and {y.shape}.")
+    places = np.flatnonzero(np.isin(x.asnumpy(), y.asnumpy(), invert=True))
+    return x[places], Tensor(places, dtype, device=x.device)
+
+
+def require_finite(x: Tensor) -> None:
+    """Raise if an element is infinite or NaN."""
+    require(x, Rule(_is_not_finite, (), RuntimeError, "CheckNumerics: the input holds {}."))
+
+
+def _is_not_finite(x: Any) -> Any:
+    return ~(abs(x) < math.inf)

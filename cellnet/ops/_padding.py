@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import jax
 import jax.numpy as jnp
 
+from cellnet.core.arguments import positive_int
 from cellnet.core.dispatch import Operand, as_option, op
 from cellnet.core.tensor import Tensor
 
-__all__ = ["pad"]
+__all__ = ["pad", "padding"]
 
 #: NumPy's name for each mode, and by how much a side's padding must stay below the axis's size.
 _MODES = {
@@ -38,6 +39,13 @@ def pad(
     if len(amounts) % 2:
         raise ValueError(f"ops.pad: padding needs two amounts for each axis, got {amounts}.")
     return pad_axes(input_x, tuple(zip(amounts[-2::-2], amounts[::-2], strict=True)), mode, value)
+
+
+def padding(x: Tensor, pad_dim_size: int = 8) -> Tensor:
+    """Grow a last axis of size one to `pad_dim_size`, with zeros."""
+    if x.ndim < 2 or x.shape[-1] != 1:
+        raise ValueError(f"ops.padding: needs shape (..., n, 1), got {x.shape}.")
+    return pad(x, (0, positive_int("ops.padding", "pad_dim_size", pad_dim_size) - 1))
 
 
 @op(name="pad")

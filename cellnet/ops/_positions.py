@@ -46,8 +46,8 @@ def checked_points(owner: str, points: Operand, input: Tensor) -> Tensor:
 
 
 def _outside(points: Any, *sizes: int) -> Any:
-    points = points.astype(np.int64)
-    return (points < 0) | (points >= np.array(sizes, np.int64))
+    rows = points.astype(np.int64).reshape(points.size // max(len(sizes), 1), len(sizes))
+    return ((rows < 0) | (rows >= np.array(sizes, np.int64))).reshape(points.shape)
 
 
 def narrowed(index: jax.Array, x: jax.Array) -> jax.Array:

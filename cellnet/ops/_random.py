@@ -26,12 +26,15 @@ from cellnet.kernels.scan import running
 from cellnet.ops._creation import Shape
 from cellnet.ops._distributions import (
     BERNOULLI,
+    CAUCHY,
     EXPONENTIAL,
     GAMMA,
     INTEGERS,
     LAPLACE,
+    LOG_NORMAL,
     NORMAL,
     POISSON,
+    TRUNCATED_NORMAL,
     UNIFORM,
     Law,
     largest_exact,
@@ -184,6 +187,22 @@ def standard_laplace(shape: Shape, seed: int | None = None, *, device: DeviceLik
     return laplace(shape, 0, 1, seed, device=device)
 
 
+def truncated_normal(shape: Shape, dtype: DTypeLike, seed: int | None) -> Tensor:
+    """Draw from the standard normal distribution, within two deviations."""
+    return _draw(TRUNCATED_NORMAL, "TruncatedNormal", shape, (0, 1), dtype, seed, None)
+
+
+def cauchy(input: Tensor, median: float = 0.0, sigma: float = 1.0) -> Tensor:
+    """Draw a tensor like `input` from the Cauchy distribution."""
+    return _draw(CAUCHY, "cauchy", input.shape, (median, sigma), input.dtype, None, input.device)
+
+
+def log_normal(input: Tensor, mean: float = 1.0, std: float = 2.0) -> Tensor:
+    """Draw a tensor like `input` whose logarithm is normal, with `mean` and `std`."""
+    shape, dtype = input.shape, input.dtype
+    return _draw(LOG_NORMAL, "log_normal", shape, (mean, std), dtype, None, input.device)
+
+
 def exponential(
     shape: Shape,
     rate: Operand = 1,
@@ -326,8 +345,6 @@ def _draw(
     device: DeviceLike,
 ) -> Tensor:
     shape, dtype = as_shape(shape), dtypes.float32 if dtype is None else as_dtype(dtype)
-    if min(shape, default=0) < 0:
-        raise ValueError(f"ops.{name}: sizes must not be negative, got {shape}.")
     if law.needs_floats and not dtypes.is_float(dtype):
         raise ValueError(f"ops.{name}: dtype must be a floating-point type, got {dtype}.")
     fault = f"ops.{name}: {law.rule}"

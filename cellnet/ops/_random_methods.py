@@ -32,6 +32,8 @@ def _random_integers(x: Tensor, from_: int = 0, to: int | None = None) -> Tensor
 class RandomMethods:
     """Those that end in an underscore fill the tensor itself."""
 
+    cauchy = _random.cauchy
+    log_normal = _random.log_normal
     multinomial = _random.multinomial
     random_categorical = _random.random_categorical
 

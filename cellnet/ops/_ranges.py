@@ -1,5 +1,7 @@
 """Evenly spaced values, and grids of them."""
 
+import itertools
+import math
 import numbers
 import operator
 from collections.abc import Sequence
@@ -17,7 +19,7 @@ from cellnet.core.tensor import Tensor
 from cellnet.ops._conversion import to
 from cellnet.ops._promotion import floating, promote
 
-__all__ = ["arange", "cartesian_prod", "linspace", "logspace", "meshgrid", "range"]
+__all__ = ["arange", "cartesian_prod", "combinations", "linspace", "logspace", "meshgrid", "range"]
 
 Number = float | Tensor
 
@@ -132,3 +134,17 @@ def cartesian_prod(*inputs: Operand) -> jax.Array:
     """Return a row for each way to take one element of every vector. One vector stays as it is."""
     columns = [each.ravel() for each in jnp.meshgrid(*promote(*inputs), indexing="ij")]
     return jnp.stack(columns, axis=1) if len(columns) > 1 else columns[0]
+
+
+@op
+def combinations(input: Operand, r: int = 2, with_replacement: bool = False) -> jax.Array:
+    """Return a row for each way to choose `r` elements of a vector."""
+    if input.ndim != 1 or r < 0:
+        raise ValueError(f"needs a vector and r from 0, got shape {input.shape} and {r}.")
+    choose = itertools.combinations_with_replacement if with_replacement else itertools.combinations
+    count = math.comb(max(len(input) + (r - 1) * with_replacement, 0), r)
+    if count * r > 10**8:
+        raise ValueError(f"the {count} combinations hold more than 10 ** 8 elements.")
+    places = itertools.chain.from_iterable(choose(np.arange(len(input)).tolist(), r))
+    chosen = jnp.take(input, np.fromiter(places, np.int32), mode="clip")
+    return chosen.reshape(count, r) if chosen.size else chosen

@@ -1,7 +1,7 @@
 """Sums, products and moments over axes. With no axis, each reduces everything."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +13,7 @@ from cellnet.core.tensor import Tensor
 from cellnet.kernels.layout import widened
 from cellnet.kernels.reduction import average, folded, peak, total
 from cellnet.ops._axes import Axes, as_axes, count, over
+from cellnet.ops._operands import check_broadcasts
 from cellnet.ops._promotion import accumulable, converted, floating
 
 __all__ = [
@@ -177,3 +178,13 @@ def logsumexp(input: Operand, dim: Axes, keepdim: bool = False) -> jax.Array:
 
 
 reduce_mean = mean
+
+
+@op
+def sum_to_size(input: Operand, size: Sequence[int]) -> jax.Array:
+    """Sum over the axes along which `size` would broadcast to the input's shape."""
+    check_broadcasts("size", jnp.empty(size), input.shape)
+    axes = [
+        at for at in range(input.ndim) if ((1,) * input.ndim + tuple(size))[len(size) + at] == 1
+    ]
+    return jnp.sum(input, axes, input.dtype).reshape(size)

@@ -1,4 +1,4 @@
-"""Repeating, reversing and rotating elements, and trading space for depth. Each makes a copy."""
+"""Repeating, reversing and rotating elements. Each makes a copy."""
 
 import math
 from collections.abc import Sequence
@@ -16,7 +16,6 @@ from cellnet.ops._positions import integers
 from cellnet.ops._shape import ravel
 
 __all__ = [
-    "depth_to_space",
     "flip",
     "fliplr",
     "flipud",
@@ -26,7 +25,6 @@ __all__ = [
     "reverse_sequence",
     "roll",
     "rot90",
-    "space_to_depth",
     "tile",
 ]
 
@@ -145,23 +143,3 @@ def _reverse_sequence(x: Operand, lengths: Operand, seq_dim: int, batch_dim: int
     last = lengths.astype(np.int32)[:, None] - 1
     sources = jnp.where(steps <= last, last - steps, steps)
     return jnp.moveaxis(sequences[entries, sources], (0, 1), (batch_dim, seq_dim))
-
-
-@op
-def depth_to_space(x: Operand, block_size: int) -> jax.Array:
-    """Map `(N, b * b * C, H, W)` to `(N, C, H * b, W * b)`, where `b` is `block_size`."""
-    if x.ndim != 4 or block_size < 1 or x.shape[1] % block_size**2:
-        raise ValueError(f"needs (N, C, H, W) with C a multiple of {block_size}**2, got {x.shape}.")
-    (n, depth, h, w), b = x.shape, block_size
-    blocks = x.reshape(n, b, b, depth // b**2, h, w).transpose(0, 3, 4, 1, 5, 2)
-    return jnp.reshape(blocks, (n, depth // b**2, h * b, w * b))
-
-
-@op
-def space_to_depth(x: Operand, block_size: int) -> jax.Array:
-    """Undo `depth_to_space`."""
-    if x.ndim != 4 or block_size < 1 or x.shape[2] % block_size or x.shape[3] % block_size:
-        raise ValueError(f"needs (N, C, H, W), H and W multiples of {block_size}, got {x.shape}.")
-    (n, depth, h, w), b = x.shape, block_size
-    blocks = x.reshape(n, depth, h // b, b, w // b, b).transpose(0, 3, 5, 1, 2, 4)
-    return jnp.reshape(blocks, (n, depth * b**2, h // b, w // b))

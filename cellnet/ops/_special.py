@@ -29,7 +29,7 @@ __all__ = [
 ]
 
 
-def _wide(function: Callable[..., jax.Array], *arrays: jax.Array) -> jax.Array:
+def computed_wide(function: Callable[..., jax.Array], *arrays: jax.Array) -> jax.Array:
     """Broadcast, and compute in at least float32."""
     values = jnp.broadcast_arrays(*floats(*arrays))
     return function(*map(widened, values)).astype(values[0].dtype)
@@ -38,85 +38,85 @@ def _wide(function: Callable[..., jax.Array], *arrays: jax.Array) -> jax.Array:
 @op
 def erf(input: Operand) -> jax.Array:
     """Return the error function."""
-    return _wide(jax.lax.erf, input)
+    return computed_wide(jax.lax.erf, input)
 
 
 @op
 def erfc(input: Operand) -> jax.Array:
     """Return `1 - erf(input)`, accurately for large inputs."""
-    return _wide(jax.lax.erfc, input)
+    return computed_wide(jax.lax.erfc, input)
 
 
 @op
 def erfinv(input: Operand) -> jax.Array:
     """Return the inverse of `erf`."""
-    return _wide(jax.lax.erf_inv, input)
+    return computed_wide(jax.lax.erf_inv, input)
 
 
 @op
 def lgamma(input: Operand) -> jax.Array:
     """Return the logarithm of the gamma function's absolute value."""
-    return _wide(jax.lax.lgamma, input)
+    return computed_wide(jax.lax.lgamma, input)
 
 
 @op
 def digamma(input: Operand) -> jax.Array:
     """Return the derivative of `lgamma`."""
-    return _wide(jax.lax.digamma, input)
+    return computed_wide(jax.lax.digamma, input)
 
 
 @op
 def polygamma(n: Operand, input: Operand) -> jax.Array:
     """Return the `n`-th derivative of `digamma`."""
-    return _wide(jax.lax.polygamma, n.astype(floating(input).dtype), input)
+    return computed_wide(jax.lax.polygamma, n.astype(floating(input).dtype), input)
 
 
 @op
 def igamma(input: Operand, other: Operand) -> jax.Array:
     """Return the regularized lower incomplete gamma function `P(input, other)`."""
-    return _wide(jax.lax.igamma, input, other)
+    return computed_wide(jax.lax.igamma, input, other)
 
 
 @op
 def igammac(input: Operand, other: Operand) -> jax.Array:
     """Return `1 - igamma(input, other)`."""
-    return _wide(jax.lax.igammac, input, other)
+    return computed_wide(jax.lax.igammac, input, other)
 
 
 @op
 def zeta(input: Operand, other: Operand) -> jax.Array:
     """Return the Hurwitz zeta function, the sum of `(k + other) ** -input` from `k = 0`."""
-    return _wide(jax.lax.zeta, input, other)
+    return computed_wide(jax.lax.zeta, input, other)
 
 
 @op
 def i0(input: Operand) -> jax.Array:
     """Return the modified Bessel function of the first kind, of order 0."""
-    return _wide(jnp.i0, input)
+    return computed_wide(jnp.i0, input)
 
 
 @op
 def bessel_i0e(x: Operand) -> jax.Array:
     """Return `exp(-abs(x)) * i0(x)`."""
-    return _wide(jax.lax.bessel_i0e, x)
+    return computed_wide(jax.lax.bessel_i0e, x)
 
 
 @op
 def bessel_i1(x: Operand) -> jax.Array:
     """Return the modified Bessel function of the first kind, of order 1."""
-    return _wide(lambda x: jnp.exp(jnp.abs(x)) * jax.lax.bessel_i1e(x), x)
+    return computed_wide(lambda x: jnp.exp(jnp.abs(x)) * jax.lax.bessel_i1e(x), x)
 
 
 @op
 def bessel_i1e(x: Operand) -> jax.Array:
     """Return `exp(-abs(x)) * bessel_i1(x)`."""
-    return _wide(jax.lax.bessel_i1e, x)
+    return computed_wide(jax.lax.bessel_i1e, x)
 
 
 @op
 def xlogy(input: Operand, other: Operand) -> jax.Array:
     """Return `input * log(other)`, or 0 where `input` is 0."""
-    return _wide(jax.scipy.special.xlogy, input, other)
+    return computed_wide(jax.scipy.special.xlogy, input, other)
 
 
 @op
@@ -124,7 +124,7 @@ def mvlgamma(input: Operand, p: int) -> jax.Array:
     """Return the logarithm of the multivariate gamma function of dimension `p`."""
     if p < 1:
         raise ValueError(f"p must be at least 1, got {p}.")
-    return _wide(lambda x: jax.scipy.special.multigammaln(x, p), input)
+    return computed_wide(lambda x: jax.scipy.special.multigammaln(x, p), input)
 
 
 @op
@@ -136,4 +136,10 @@ def logit(input: Operand, eps: float | None = None) -> jax.Array:
             x = jnp.where(x < eps, eps, jnp.where(x > 1 - eps, 1 - eps, x))
         return jnp.log(x / (1 - x))
 
-    return _wide(log_odds, input)
+    return computed_wide(log_odds, input)
+
+
+@op
+def betainc(a: Operand, b: Operand, x: Operand) -> jax.Array:
+    """Return the regularized incomplete beta function `I(x; a, b)`."""
+    return computed_wide(jax.lax.betainc, a, b, x)

@@ -303,7 +303,7 @@ class DepthToSpace(Operator):
     block_size: int
 
     def __call__(self, x: Operand) -> Tensor:
-        return _reordering.depth_to_space(x, self.block_size)
+        return _patches.depth_to_space(x, self.block_size)
 
 
 class SpaceToDepth(Operator):
@@ -312,7 +312,7 @@ class SpaceToDepth(Operator):
     block_size: int
 
     def __call__(self, x: Operand) -> Tensor:
-        return _reordering.space_to_depth(x, self.block_size)
+        return _patches.space_to_depth(x, self.block_size)
 
 
 class ChannelShuffle(Operator):

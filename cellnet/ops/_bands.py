@@ -1,0 +1,91 @@
+"""Several neighbouring diagonals of matrices, packed as the rows of `(..., count, longest)`.
+
+`k` is one offset, which has no `count` axis, or the pair `(lowest, highest)`; the highest comes
+first. `align` says to which side the shorter diagonals above and below the main one keep.
+"""
+
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from cellnet.core.dispatch import Operand, op
+from cellnet.ops._operands import check_shape, require_input
+
+__all__ = ["matrix_diag", "matrix_diag_part", "matrix_set_diag"]
+
+Offsets = int | Sequence[int]
+
+_ALIGNMENTS = ("RIGHT_LEFT", "LEFT_RIGHT", "LEFT_LEFT", "RIGHT_RIGHT")
+
+
+def _ends(k: Offsets) -> tuple[int, int]:
+    ends = np.ravel(k).tolist()
+    if len(ends) not in (1, 2) or ends[0] > ends[-1]:
+        raise ValueError(f"k must be an offset or the pair (lowest, highest), got {k}.")
+    return ends[0], ends[-1]
+
+
+def _places(x: jax.Array, k: Offsets, align: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the row and column of each packed element, and whether it lies in the matrices."""
+    if align not in _ALIGNMENTS:
+        raise ValueError(f"align must be one of {_ALIGNMENTS}, got {align!r}.")
+    require_input(x, x.ndim > 1, "(..., rows, columns)")
+    (height, width), (low, high) = x.shape[-2:], _ends(k)
+    if low <= -max(height, 1) or high >= max(width, 1):
+        raise ValueError(f"k must lie within matrices of shape {x.shape[-2:]}, got {k}.")
+    offsets = np.arange(high, low - 1, -1)[:, None] if low < high else np.array(low)
+    top, left = np.maximum(-offsets, 0), np.maximum(offsets, 0)
+    lengths = np.minimum(height - top, width - left)
+    right = np.where(offsets >= 0, align.startswith("RIGHT"), align.endswith("RIGHT"))
+    steps = np.arange(lengths.max()) - right * (lengths.max() - lengths)
+    inside = (steps >= 0) & (steps < lengths)
+    return np.int32(inside * (top + steps)), np.int32(inside * (left + steps)), inside
+
+
+def _with_band(x: jax.Array, band: jax.Array, k: Offsets, align: str) -> jax.Array:
+    rows, columns, inside = _places(x, k, align)
+    check_shape("the diagonals", band, *x.shape[:-2], *inside.shape)
+    places = x.at[..., rows[inside], columns[inside]]
+    return places.set(band[..., inside].astype(x.dtype), unique_indices=True)
+
+
+@op
+def matrix_diag_part(
+    x: Operand, k: Offsets, padding_value: Operand, align: str = "RIGHT_LEFT"
+) -> jax.Array:
+    """Pack the diagonals `k`, filling up the shorter ones with `padding_value`."""
+    rows, columns, inside = _places(x, k, align)
+    return jnp.where(inside, x[..., rows, columns], padding_value.astype(x.dtype).reshape(()))
+
+
+@op
+def matrix_set_diag(
+    x: Operand, diagonal: Operand, k: Offsets = 0, align: str = "RIGHT_LEFT"
+) -> jax.Array:
+    """Return a copy in which the packed `diagonal` replaces the diagonals `k`."""
+    return _with_band(x, diagonal, k, align)
+
+
+@op
+def matrix_diag(
+    x: Operand,
+    k: Offsets = 0,
+    num_rows: int = -1,
+    num_cols: int = -1,
+    padding_value: Operand = 0,
+    align: str = "RIGHT_LEFT",
+) -> jax.Array:
+    """Make matrices with the packed diagonals `x`, and `padding_value` elsewhere.
+
+    A size of -1 is the least that fits; with both at -1, the matrices are square.
+    """
+    low, high = _ends(k)
+    packed_axes = 1 + (low < high)
+    require_input(x, x.ndim >= packed_axes, "(..., longest) or (..., count, longest)")
+    least = np.array([x.shape[-1] - min(high, 0), x.shape[-1] + max(low, 0)])
+    given = np.ravel([num_rows, num_cols])
+    sizes = np.where(given == -1, least.max() if (given == -1).all() else least, given)
+    fill = jnp.asarray(padding_value).astype(x.dtype).reshape(())
+    return _with_band(jnp.full((*x.shape[:-packed_axes], *sizes), fill), x, k, align)
