@@ -1,33 +1,48 @@
-"""Views: tensors that follow a part of another tensor, and pass writes on to it."""
+"""Views: tensors that follow a part of another tensor, and pass writes on to it.
+
+A view holds a copy of its elements, and takes a new one when its base has changed. A large view
+puts off the first copy too, so that one which is only written to, or viewed again, costs nothing.
+"""
 
 from __future__ import annotations
 
+import math
 import weakref
 from collections.abc import Callable
+from types import NoneType
 from typing import Any, TypeAlias
 
 import jax
 import numpy as np
 
-from cellnet.core.dispatch import Operand, as_option, op
-from cellnet.core.spec import Spec
-from cellnet.core.state import replaced, state, unrecorded
-from cellnet.core.tensor import Tensor
-from cellnet.core.writes import assign, detach, store
+from cellnet.core.dispatch import op
+from cellnet.core.spec import Spec, spec_of
+from cellnet.core.state import note_effect, replaced, state, unrecorded
+from cellnet.core.strides import Layout, Shape, dense, gathered, scattered
+from cellnet.core.tape import alias, apply
+from cellnet.core.tensor import Tensor, wrap
+from cellnet.core.writes import Link, assign, detach, store, update
 
-Select: TypeAlias = Callable[[Tensor], Tensor]
+#: `(an operand's layout, the result's shape) -> the result's layout`. Only a reshaping may give
+#: `None`, which makes its result a copy.
+Move: TypeAlias = Callable[[Layout, Shape], Layout | None]
 
+_LARGE = 1 << 15  # elements, from which a copy costs more than the Python that avoids it
+_UNREAD = NoneType  # called, it is a reference to nothing
 _slot = vars(Tensor)["_array"]
+_gathered = op(name="view")(gathered)
+_scattered = op(name="view")(scattered)
 
 
 class View(Tensor):
-    """The result of selecting or rearranging the elements of `_base`."""
+    """The elements of `_base` that `_layout` lists."""
 
     __slots__ = ()
 
     _base: Tensor
-    _base_spec: Spec
-    _selects: tuple[Select, ...]
+    _layout: Layout
+    _link: Link
+    _origin: Link | None  # that of the view, older than any recording, which this came from
     _seen: Callable[[], object]  # a weak reference to the base's value when it was last read
 
     @property
@@ -41,11 +56,10 @@ class View(Tensor):
     def _array(self, array: jax.Array) -> None:
         _slot.__set__(self, array)
 
-    def select(self, base: Tensor) -> Tensor:
-        """Pick from `base` what this view picks from its own."""
-        for select in self._selects:
-            base = select(base)
-        return base
+    def _reread(self) -> Tensor:
+        """Return the elements as the base now has them."""
+        base = self._base
+        return _read(detach(base) if self._layout.detached else base, self._layout)
 
     def is_current(self) -> bool:
         """Whether the base is as this view last saw it."""
@@ -54,77 +68,142 @@ class View(Tensor):
     def mark_current(self) -> None:
         self._seen = weakref.ref(_value(self._base))
 
-    def _is_orphan(self) -> bool:
-        """Whether the base has taken another shape, dtype or device, and so left this view."""
-        old, new = self._base_spec, self._base._spec
-        return old is not new and (
-            (old.shape, old.dtype) != (new.shape, new.dtype) or new.device not in (old.device, None)
-        )
-
     def _sync(self) -> None:
         if state.record is not None and not state.record.owns(self):
             return  # made before the recording, which deals with it
-        if self._is_orphan():
-            release(self)
-        elif not self.is_current():
+        if self.is_current():
+            return
+        tape = state.tape
+        if tape is None and state.record is None:
+            self._array = self._reread()._array
             self.mark_current()
-            tape = state.tape
-            while tape is not None and id(self._base) not in tape.overwritten:
-                tape = tape.outer
-            # A write from before the gradient began is none of the gradient's business.
-            with replaced(tape=None if tape is None else state.tape, frozen=False):
-                store(self, self.select(self._base))
+            return
+        while tape is not None and id(self._base) not in tape.overwritten:
+            tape = tape.outer
+        # A write from before the gradient began is none of the gradient's business.
+        with replaced(tape=None if tape is None else state.tape, frozen=False):
+            value = self._reread()
+            if state.record is None:
+                self._array = value._array
+            self.mark_current()
+            store(self, value)
 
     def _write_through(self, source: Tensor) -> None:
-        base = self._base
-        if self._is_orphan():
-            release(self)
-            assign(self, source)
+        if not self._layout.repeats:
+            write(self, self._layout, source)
             return
-        with replaced(frozen=state.frozen or detach in self._selects):
-            if self._selects != (detach,):
-                source = _scatter(base, self.select(_places(base)), source)
-            assign(base, source)
+        if self._pending is None:
+            note_effect("writes to all of a broadcast tensor")
+        release(self)  # the base has no room for several values of one element
+        assign(self, source)
+
+    def _leave(self) -> None:
+        release(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Tensor(self).__reduce__()
 
 
-def view(tensor: Tensor, select: Callable[..., Tensor], *options: Any) -> Tensor:
-    """Return `select(tensor, *options)` as a view. The op only moves elements, none twice."""
-    if not options:
-        return attach(select(tensor), tensor, (select,))
-    options = tuple(map(as_option, options))  # a list of sizes could be edited later
-    return attach(select(tensor, *options), tensor, (lambda base: select(base, *options),))
+def layout_of(tensor: Tensor) -> Layout:
+    """Return where a tensor's elements lie in its base, or in itself if it has none."""
+    return tensor._layout if type(tensor) is View else dense(tensor._spec.shape)
 
 
-def attach(result: Any, tensor: Tensor, selects: tuple[Select, ...]) -> Tensor:
-    """Turn the new tensor `result`, which `selects` picked from `tensor`, into a view of it."""
+def view(
+    tensor: Tensor, select: Callable[..., Tensor], *options: Any, move: Move = Layout.reshaped
+) -> Tensor:
+    """Return the op `select(tensor, *options)`, which only moves elements, as a view."""
+    if not _is_large_and_unwatched(tensor._spec):
+        result = select(tensor, *options)
+        return attach(result, tensor, move(layout_of(tensor), result._spec.shape))
+    (plan, _), operands = select.definition.bind((tensor, *options), {})  # type: ignore[attr-defined]
+    (spec,) = plan.outputs
+    layout = move(layout_of(tensor), spec.shape)
+    if layout is None:
+        return _read(tensor, dense(spec.shape))
+    base = tensor if tensor._base is None else tensor._base
+    is_read = tensor is base or tensor.is_current()  # type: ignore[attr-defined]
+    if 0 in spec.shape or (
+        is_read and not (_is_large_and_unwatched(spec) and layout.is_block(base.size))
+    ):
+        return attach(apply(plan, operands)[0], tensor, layout)
+    result = Tensor.__new__(Tensor)
+    result._spec, result._pending = spec, None
+    attach(result, tensor, layout)._seen = _UNREAD  # type: ignore[attr-defined]
+    return result
+
+
+def attach(result: Any, tensor: Any, layout: Layout | None) -> Tensor:
+    """Turn the new tensor `result`, which was picked from `tensor`, into a view at `layout`."""
+    if layout is None or 0 in layout.shape:
+        return result  # type: ignore[no-any-return]
+    origin = None
+    if type(tensor) is View:
+        origin = tensor._link if tensor._pending is None else tensor._origin
+        tensor = tensor._base
+    seen = weakref.ref(_value(tensor))
+    link = Link(tensor)
+    link.view = weakref.ref(result)
+    result._base, result._layout, result._seen = tensor, layout, seen
+    result._link, result._origin = link, origin
     result.__class__ = View
-    if isinstance(tensor, View):
-        selects, tensor = tensor._selects + selects, tensor._base
-    result._base, result._base_spec, result._selects = tensor, tensor._spec, selects
-    result.mark_current()
     return result  # type: ignore[no-any-return]
 
 
 def release(tensor: Any) -> None:
-    """Turn a view into a plain tensor, for when nothing else can reach its base."""
-    del tensor._base, tensor._base_spec, tensor._selects, tensor._seen
+    """Turn a view into a plain tensor of the same values."""
+    if tensor._pending is None:
+        with unrecorded():
+            tensor._sync()
     tensor.__class__ = Tensor
+    tensor._link.view = _UNREAD
+    del tensor._base, tensor._layout, tensor._link, tensor._origin, tensor._seen
+
+
+def write(view: View, layout: Layout, source: Tensor) -> None:
+    """Write `source` into the part `layout` of a view's base, in time proportional to that part."""
+    base = view._base
+    if state.record is None and state.tape is None:  # its copy may share the base's memory
+        view._seen, view._array = _UNREAD, None  # type: ignore[assignment]
+    with replaced(frozen=state.frozen or layout.detached > 0):
+        if layout[:2] == dense(base.shape)[:2]:
+            assign(base, source)
+        else:
+            is_block = layout.is_block(base.size)
+            update(_scattered, base, layout.offset, source, layout.strides, is_block)
+
+
+def contiguous(tensor: Tensor) -> Tensor:
+    """Return `tensor` if it begins its base and follows it in order, and otherwise a copy."""
+    record, layout = state.record, layout_of(tensor)
+    if record is not None and not record.owns(tensor if tensor._base is None else tensor._base):
+        record.note_offsets()
+    return tensor if layout.is_dense and layout.offset == 0 else alias(tensor)
+
+
+def _read(base: Tensor, layout: Layout) -> Tensor:
+    shape, strides, offset, _ = layout
+    spec = base._spec
+    if layout.is_dense and shape == spec.shape:
+        return alias(base)
+    if _is_large_and_unwatched(spec) and layout.is_dense and math.prod(shape) == base.size:
+        assert spec.device is not None
+        if spec.device.is_cpu:  # two arrays can share memory, which XLA then never writes to
+            spec = spec_of(shape, spec.dtype, spec.device, False)
+            return wrap(spec.place(np.asarray(base._array).reshape(shape), copy=False), spec)
+    return _gathered(base, offset, shape, strides, layout.is_block(base.size))
+
+
+def _is_large_and_unwatched(spec: Spec) -> bool:
+    """Whether a tensor is worth sparing a copy, and no tape, recording or trace needs the op."""
+    return (
+        state.record is None
+        and state.tape is None
+        and spec.device is not None
+        and spec.mesh is None
+        and math.prod(spec.shape) >= _LARGE
+    )
 
 
 def _value(base: Tensor) -> object:
     return base._array if state.record is None else state.record.value_of(base)
-
-
-@op
-def _places(base: Operand) -> jax.Array:
-    numbers = jax.lax.iota(np.int32 if base.size < 2**31 else np.int64, base.size)
-    return numbers.reshape(base.shape)
-
-
-@op
-def _scatter(base: Operand, places: Operand, values: Operand) -> jax.Array:
-    written = base.ravel().at[places.ravel()].set(values.ravel(), unique_indices=True)
-    return written.reshape(base.shape)  # type: ignore[no-any-return]

@@ -1,5 +1,6 @@
 """Changing a tensor's value, so that tapes, recordings and views all hear of it."""
 
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -8,10 +9,18 @@ import jax
 from cellnet.core.buffers import InPlace
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.dtypes import DIFFERENTIABLE
+from cellnet.core.plan import Plan
 from cellnet.core.settings import config
 from cellnet.core.state import edits, replaced, state, unrecorded
 from cellnet.core.tape import apply, note_overwrite
 from cellnet.core.tensor import Tensor, share
+
+
+class Link(weakref.ref[Tensor]):
+    """A view's weak reference to its base, by which the base can find that view."""
+
+    __slots__ = ("view",)
+    view: Callable[[], Any]
 
 
 def assign(target: Tensor, source: Tensor) -> None:
@@ -59,6 +68,11 @@ def rebind(target: Tensor, source: Tensor) -> None:
     """Give `target` the value of `source`, with its shape, dtype and device."""
     if state.record is not None:
         state.record.leave("changes the shape, dtype or device of a tensor in place")
+    old, new = target._spec, source._spec
+    if (old.shape, old.dtype) != (new.shape, new.dtype) or new.device not in (old.device, None):
+        for link in weakref.getweakrefs(target):
+            if type(link) is Link and (view := link.view()) is not None:
+                view._leave()  # with the values that it has now
     store(target, source)
     target._spec = source._spec
     edits.note()
@@ -69,6 +83,19 @@ def rebind(target: Tensor, source: Tensor) -> None:
 def update(operation: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
     """Call an op, and write its results into as many of its first operands, in place."""
     (plan, _), operands = operation.definition.bind(args, kwargs)  # type: ignore[attr-defined]
+    _overwrite(plan, operands)
+
+
+def update_if_alike(operation: Callable[..., Any], *args: Any, **kwargs: Any) -> bool:
+    """Do so only if the op's one result has its first operand's shape and dtype."""
+    (plan, _), operands = operation.definition.bind(args, kwargs)  # type: ignore[attr-defined]
+    is_alike: bool = plan.outputs == plan.inputs[:1]
+    if is_alike:
+        _overwrite(plan, operands)
+    return is_alike
+
+
+def _overwrite(plan: Plan, operands: list[Tensor]) -> None:
     count = len(plan.outputs)
     targets = operands[:count]
     if (

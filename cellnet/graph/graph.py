@@ -135,6 +135,8 @@ class Graph(Opaque):
 
         # The recording cannot tell by which of its names a tensor was reached.
         self._aliases = _aliases(positional)
+        self._uses_offsets = record.uses_offsets
+        self._strides = self._strides_of(positional)
         known = snapshot.objects.keys() | snapshot.integers
         self._pins = {at: t for at, t in enumerate(positional) if id(t) in known}
         specs = [tensor._spec for tensor in positional]
@@ -147,7 +149,8 @@ class Graph(Opaque):
             raise NotRepeatableError("writes to a tensor that an argument is a view of")
         # Plain tensors of different specs are unrelated, which spares most calls the comparing.
         specs += {w.old.spec for w in record.writes.values() if type(w.old.source) in PLAIN}
-        self._is_intricate = bool(carried or self._pins) or len(set(specs)) < len(specs)
+        self._is_intricate = bool(carried or self._pins or self._strides)
+        self._is_intricate |= len(set(specs)) < len(specs)
 
     def _link(self, record: Record, outputs: list[Value], positions: dict[int, int]) -> None:
         writes, self._donated = donated_first(record.writes.values())
@@ -201,7 +204,7 @@ class Graph(Opaque):
             return _STALE
         if (
             self._is_intricate
-            or (self._written and View in map(type, tensors))
+            or View in map(type, tensors)
             or (self._anchors and not self._anchors.isdisjoint(map(id, tensors)))
         ):
             found = self._by_position(tensors)
@@ -258,7 +261,19 @@ class Graph(Opaque):
                 at
             ) is not tensor:
                 return None
-        return None if _aliases(tensors) != self._aliases or self._overlaps(tensors) else tensors
+        if _aliases(tensors) != self._aliases or self._strides_of(tensors) != self._strides:
+            return None
+        return None if self._overlaps(tensors) else tensors
+
+    def _strides_of(self, tensors: Sequence[Tensor]) -> dict[int, Any]:
+        """Describe the views whose reshaping or `contiguous` may copy where a tensor's does not."""
+        found = {}
+        for at, tensor in enumerate(tensors):
+            if type(tensor) is View:
+                skips = self._uses_offsets and tensor._layout.offset != 0
+                if skips or not tensor._layout.is_dense:
+                    found[at] = tensor._layout.strides, skips
+        return found
 
     def _overlaps(self, positional: Sequence[Tensor]) -> bool:
         """Whether a write would be seen through an argument that the graph takes as separate."""

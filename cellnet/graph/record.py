@@ -91,6 +91,7 @@ class Record:
     Attributes:
         fallback: The first reason found why a graph cannot stand in for the call.
         differentiable: Whether the recorded steps will be differentiated as a whole.
+        uses_offsets: Whether it matters if an argument that is a view begins its base.
     """
 
     def __init__(self, policy: Policy | None, *, keep: bool = True) -> None:
@@ -100,6 +101,7 @@ class Record:
         self.writes: dict[int, Write] = {}
         self.conditions: list[Condition] = []
         self.differentiable = policy is None or (state.tape is not None and not state.frozen)
+        self.uses_offsets = False
         self.closed = False
         self._policy = policy
         self._has_read = False
@@ -199,7 +201,7 @@ class Record:
             if id(tensor) in self.writes:
                 return self.writes[id(tensor)].new
             if type(tensor) is View and id(tensor._base) in self.writes:
-                return self.value_of(tensor.select(tensor._base))
+                return self.value_of(tensor._reread())
         return self._capture(tensor)
 
     def _capture(self, tensor: Tensor) -> Value:
@@ -272,6 +274,11 @@ class Record:
             self.keep = False
             self.conditions.clear()
             self.watcher.stop()
+
+    def note_offsets(self) -> None:
+        self.uses_offsets = True
+        if self._parent is not None:
+            self._parent.note_offsets()
 
     def catch_up(self) -> bool:
         """Commit everything so far, if the call is in pieces anyway because it read values.
@@ -357,7 +364,11 @@ class Record:
         for write in in_place:
             write.new.readers -= write.new not in needed
         # An old value that is still wanted has to outlast its overwriting.
-        pinned = {write.old: alias(write.old.source) for write in writes if write.old in kept}  # type: ignore[arg-type]
+        pinned = {
+            value: alias(value.source)
+            for value in kept
+            if value.source is not None and (id(value) in targets or type(value.source) is View)
+        }
         if steps and not self._run(steps, in_place):
             later = writes
         for old, copy in pinned.items():

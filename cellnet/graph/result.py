@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from cellnet.core import trees, views
+from cellnet.core.strides import Layout
 from cellnet.core.tensor import Tensor
 from cellnet.core.views import View
 from cellnet.graph.guards import is_atom
@@ -46,12 +47,13 @@ class Result:
             raise NotRepeatableError("keeps a tensor where a graph cannot put it")
         views_of = [id(base) for _, base, _ in bases]
         links = []
-        for tensor, base, selects in bases:
-            if record.owns(base) and id(base) not in made and views_of.count(id(base)) == 1:
+        for tensor, base, layout in bases:
+            is_alone = record.owns(base) and id(base) not in made and views_of.count(id(base)) == 1
+            if is_alone and layout.is_dense and layout.offset == 0:  # nothing tells it from a copy
                 record.value_of(tensor)
                 views.release(tensor)
             else:
-                links.append((tensor, base, selects))
+                links.append((tensor, base, layout))
                 if record.owns(base):
                     made[id(base)] = base
         self._made = list(made.values())
@@ -69,7 +71,7 @@ class Result:
             return len(made) + len(positional) + len(self._fixed) - 1
 
         self._picks = list(map(pick, leaves))
-        self._views = [(pick(tensor), pick(base), selects) for tensor, base, selects in links]
+        self._views = [(pick(tensor), pick(base), layout) for tensor, base, layout in links]
         self._is_one_output = self._structure is None and len(made) == 1 and not links
 
     def take_made(self) -> list[Tensor]:
@@ -80,8 +82,8 @@ class Result:
         if self._is_one_output:
             return outputs[0]
         pool = [*outputs, *positional, *[fixed() for fixed in self._fixed]]
-        for tensor, base, selects in self._views:
-            views.attach(pool[tensor], pool[base], selects)
+        for tensor, base, layout in self._views:
+            views.attach(pool[tensor], pool[base], layout.shifted(views.layout_of(pool[base])))
         return trees.unflatten(self._structure, map(pool.__getitem__, self._picks))
 
 
@@ -90,14 +92,12 @@ def own_attributes(tensor: Tensor) -> set[str]:
     return vars(tensor).keys() - View.__annotations__.keys()
 
 
-def _base_of(view: View, positional: list[Tensor]) -> tuple[View, Tensor, tuple[views.Select, ...]]:
+def _base_of(view: View, positional: list[Tensor]) -> tuple[View, Tensor, Layout]:
     """Find what a view was taken from, which may be an argument that is a view itself."""
     for tensor in positional:
-        if isinstance(tensor, View) and tensor._base is view._base:
-            count = len(tensor._selects)
-            if view._selects[:count] == tensor._selects:
-                return view, tensor, view._selects[count:]
-    return view, view._base, view._selects
+        if isinstance(tensor, View) and tensor._link is view._origin:
+            return view, tensor, view._layout.shifted(tensor._layout, -1)
+    return view, view._base, view._layout
 
 
 def _leaks(record: Record, expected: set[int]) -> bool:

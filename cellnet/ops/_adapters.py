@@ -9,7 +9,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from cellnet.core import dtypes
 from cellnet.core.tensor import Tensor
-from cellnet.core.writes import assign
+from cellnet.core.writes import assign, update_if_alike
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -44,9 +44,13 @@ def in_place(
 ) -> Callable[Concatenate[Any, P], Tensor]:
     """Make the method that writes the result of `function` into its first argument."""
     name = f"{function.__name__.lstrip('_')}_"
+    inner = getattr(function, "__wrapped__", None)
+    is_op = hasattr(function, "definition") and not hasattr(inner, "definition")
 
     @functools.wraps(function, updated=())
     def method(self: Tensor, /, *args: P.args, **kwargs: P.kwargs) -> Tensor:
+        if is_op and update_if_alike(function, self, *args, **kwargs):  # in the same memory
+            return self
         result = function(self, *args, **kwargs)
         if result.shape != self.shape:
             raise ValueError(f"Tensor.{name}: shape {result.shape} does not fit in {self.shape}.")

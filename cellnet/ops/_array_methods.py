@@ -137,7 +137,7 @@ class ArrayMethods(ConversionMethods, WriteMethods):
         return self.mT.conj()
 
     def broadcast_to(self, *sizes: int | Sequence[int], shape: Any = None) -> Tensor:
-        """Repeat along axes of size one and new leading axes. A size of -1 keeps that axis."""
+        """See `ops.broadcast_to`."""
         return _shape.broadcast_to(self, _either(_sizes(sizes), shape))
 
     expand = broadcast_to

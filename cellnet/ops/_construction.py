@@ -9,7 +9,8 @@ from cellnet.core.devices import DeviceLike
 from cellnet.core.dtypes import DTypeLike
 from cellnet.core.state import note_effect
 from cellnet.core.tensor import Tensor
-from cellnet.ops._conversion import to
+from cellnet.core.views import layout_of
+from cellnet.ops._conversion import clone, to
 from cellnet.ops._shape import reshape
 
 __all__ = ["array", "asarray", "ascontiguousarray", "from_dlpack", "from_numpy", "tensor"]
@@ -40,8 +41,9 @@ def asarray(obj: Any, dtype: DTypeLike = None, device: DeviceLike = None) -> Ten
 
 
 def ascontiguousarray(obj: Any, dtype: DTypeLike = None, device: DeviceLike = None) -> Tensor:
-    """Like `asarray`, but shape `()` becomes `(1,)`. Every Tensor is contiguous."""
+    """Like `asarray`, but shape `()` becomes `(1,)`, and a strided or transposed view a copy."""
     result = asarray(obj, dtype, device)
+    result = result if layout_of(result).is_dense else clone(result)
     return result if result.ndim else reshape(result, (1,))
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cellnet.core import dtypes
+from cellnet.core import dtypes, views
 from cellnet.core.devices import DeviceLike
 from cellnet.core.dtypes import DType, DTypeLike
 from cellnet.ops import _construction, _conversion, _creation, _properties
@@ -84,8 +84,8 @@ class ConversionMethods:
         return self  # type: ignore[no-any-return]
 
     def contiguous(self: Any) -> Tensor:
-        """Return the tensor itself, since every tensor is stored densely."""
-        return self  # type: ignore[no-any-return]
+        """Return the tensor itself, or a copy if it is a view that skips or reorders elements."""
+        return views.contiguous(self)
 
     def element_size(self: Any) -> builtins.int:
         """Return the bytes in one element."""

@@ -10,8 +10,9 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from cellnet.core import dtypes
 from cellnet.core.devices import DeviceLike
-from cellnet.core.dispatch import Operand, op
+from cellnet.core.dispatch import Operand, as_option, op
 from cellnet.core.dtypes import DTypeLike
+from cellnet.core.strides import Layout, Shape
 from cellnet.core.tensor import Tensor, as_tensor
 from cellnet.core.views import view
 from cellnet.ops._promotion import promote
@@ -86,7 +87,15 @@ def _triangle(
 
 def diagonal(input: Operand, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
     """View a diagonal of the axes `dim1` and `dim2`, as the last axis."""
-    return view(as_tensor(input), _diagonal, offset, dim1, dim2)
+    offset, dim1, dim2 = as_option((offset, dim1, dim2))
+
+    def move(layout: Layout, shape: Shape) -> Layout:
+        strides = dict(enumerate(layout.strides))
+        row, column = (strides.pop(dim % len(layout.shape)) for dim in (dim1, dim2))
+        skip = offset * column if offset > 0 else -offset * row
+        return layout.stepped(shape, (*strides.values(), row + column), skip)
+
+    return view(as_tensor(input), _diagonal, offset, dim1, dim2, move=move)
 
 
 @op

@@ -6,7 +6,7 @@ every `i`. An index out of range is an error, never clamped.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -16,8 +16,9 @@ import numpy as np
 from cellnet.core import dtypes
 from cellnet.core.checks import require_range
 from cellnet.core.dispatch import Operand, op
+from cellnet.core.strides import Layout, Shape
 from cellnet.core.tensor import Tensor
-from cellnet.core.views import view
+from cellnet.core.views import View, view, write
 from cellnet.core.writes import update
 from cellnet.ops._joining import stack
 from cellnet.ops._positions import narrowed
@@ -40,6 +41,25 @@ class _Index(NamedTuple):
     arrays: list[Tensor]
     axes: tuple[tuple[int, int], ...]
     parts: tuple[Any, ...]
+
+    def move(self, layout: Layout, _: Shape = ()) -> Layout:
+        """Return where the picked elements lie, for an index that gives a view."""
+        sizes, strides, skip = list(layout.shape), list(layout.strides), 0
+        for (axis, length), start in zip(self.axes, self.starts, strict=True):
+            sizes[axis] = length
+            skip += start * strides[axis]
+        axis = 0
+        for part in self.parts:
+            if part is None:
+                sizes.insert(axis, 1)
+                strides.insert(axis, 0)
+            elif part == 0:
+                del sizes[axis], strides[axis]
+            elif part is not ... and part != (1,):
+                sizes[axis] = -(-sizes[axis] // part[0])
+                strides[axis] *= part[0]
+            axis += part is None or type(part) is tuple
+        return layout.stepped(tuple(sizes), strides, skip)
 
 
 def _is_mask(item: Any) -> bool:
@@ -200,6 +220,11 @@ def _fill_masked(x: Operand, value: Operand, mask: Operand, axis: int) -> jax.Ar
     return jnp.where(mask, _fitted(value, trailing).astype(x.dtype), x)
 
 
+@op(name="setitem")
+def _as_part(x: Operand, value: Operand, shape: Shape) -> jax.Array:
+    return _fitted(value, shape).astype(x.dtype)
+
+
 def _fitted(value: jax.Array, shape: tuple[int, ...]) -> jax.Array:
     """Broadcast a value to the shape that it is written into. It may have extra leading ones."""
     extra = max(value.ndim - len(shape), 0)
@@ -212,8 +237,9 @@ def _fitted(value: jax.Array, shape: tuple[int, ...]) -> jax.Array:
 def getitem(tensor: Tensor, index: Any) -> Tensor:
     """Return `tensor[index]`: a view, unless the index has arrays, booleans or a negative step."""
     parsed = _parse(tensor, _items(tensor, index))
-    pick: Callable[..., Tensor] = _pick
-    return pick(tensor, *parsed) if _copies(parsed.parts) else view(tensor, pick, *parsed)
+    if _copies(parsed.parts):
+        return _pick(tensor, *parsed)
+    return view(tensor, _pick, *parsed, move=parsed.move)
 
 
 def _copies(parts: tuple[Any, ...]) -> bool:
@@ -233,8 +259,15 @@ def setitem(tensor: Tensor, index: Any, value: Operand, *, accumulate: bool = Fa
     elif isinstance(value, list | tuple | np.ndarray):
         value = Tensor(value, tensor.dtype, device=tensor.device)
     items = _items(tensor, index)
-    if accumulate or not _write_under_mask(tensor, items, value):
-        update(_put, tensor, value, *_parse(tensor, items), accumulate)
+    if not accumulate and _write_under_mask(tensor, items, value):
+        return
+    parsed = _parse(tensor, items)
+    if type(tensor) is View and not accumulate and not _copies(parsed.parts):
+        part = parsed.move(tensor._layout)
+        if not part.repeats and 0 not in part.shape:  # so the rest of the view need not be read
+            write(tensor, part, _as_part(tensor._base, value, part.shape))
+            return
+    update(_put, tensor, value, *parsed, accumulate)
 
 
 def _write_under_mask(tensor: Tensor, items: list[Any], value: Operand) -> bool:

@@ -1,8 +1,7 @@
 """Joining tensors, and cutting one into pieces. The pieces are views."""
 
-import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import jax
@@ -11,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from cellnet.core.dispatch import Operand, as_option, op
 from cellnet.core.tensor import Tensor, as_tensor
-from cellnet.core.views import attach
+from cellnet.core.views import attach, layout_of
 from cellnet.ops._promotion import promote
 
 __all__ = [
@@ -99,16 +98,22 @@ def column_stack(tensors: Sequence[Operand]) -> jax.Array:
 
 
 def _pieces(cut: Cut, whole: Operand, *options: Any) -> tuple[Tensor, ...]:
-    """Cut with one op, whose gradient is one join, and make each piece a view."""
+    """Cut along the last option's axis with one op, whose gradient is one join, into views."""
     whole, options = as_tensor(whole), as_option(options)
+    pieces, layout = cut(whole, *options), layout_of(whole)
+    axis, strides = options[-1], list(layout.strides)
+    step = strides.pop(axis) if cut is _unstack else strides[axis]
+    starts: Iterable[int]
+    if cut is _unstack:
+        starts = itertools.count()
+    elif cut is _tensor_split and isinstance(options[0], tuple):
+        starts = [slice(at, None).indices(whole.shape[axis])[0] for at in (0, *options[0])]
+    else:
+        starts = itertools.accumulate((piece.shape[axis] for piece in pieces), initial=0)
     return tuple(
-        attach(piece, whole, (functools.partial(_piece, cut, options, number),))
-        for number, piece in enumerate(cut(whole, *options))
+        attach(piece, whole, layout.stepped(piece.shape, strides, start * step))
+        for piece, start in zip(pieces, starts, strict=False)
     )
-
-
-def _piece(cut: Cut, options: Any, number: int, base: Tensor) -> Tensor:
-    return cut(base, *options)[number]
 
 
 def _length(x: jax.Array, axis: int) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from cellnet.core.parameter import Parameter
-from cellnet.core.views import view
+from cellnet.core.views import attach, layout_of
 from cellnet.core.writes import detach
 from cellnet.ops import _arithmetic, _bounds, _indexing, _linalg, _logic
 from cellnet.ops._array_methods import ArrayMethods
@@ -84,7 +84,8 @@ class TensorMethods(MathMethods, ArrayMethods):
     @property
     def data(self: Any) -> Tensor:
         """A view through which no gradient flows: `p.data[...] = v` changes `p`."""
-        return view(self, detach)
+        layout = layout_of(self)
+        return attach(detach(self), self, layout._replace(detached=layout.detached + 1))
 
     @data.setter
     def data(self: Any, value: Any) -> None:

@@ -191,8 +191,23 @@ def index_added(
     input: Tensor, dim: int, index: Operand, source: Operand, *, alpha: float = 1
 ) -> Tensor:
     """Return a copy with `alpha * source` added to the slices along `dim` that `index` lists."""
+    return add_slices(clone(input), dim, index, source, alpha=alpha)
+
+
+def add_slices(
+    input: Tensor, dim: int, index: Operand, source: Operand, *, alpha: float = 1
+) -> Tensor:
+    """Add `alpha * source` to the slices along `dim` that `index` lists, in place."""
     source = source if alpha == 1 else source * alpha
-    return _with_slices("Tensor.index_add", input, index, source, dim, "add")
+    return change_slices("Tensor.index_add", input, index, source, dim, "add")
+
+
+def change_slices(
+    owner: str, x: Tensor, index: Operand, updates: Operand, axis: int, how: str
+) -> Tensor:
+    """Combine `updates` into the slices along `axis` that `index` lists, and return `x` itself."""
+    update(_put_slices, *_slices(owner, x, index, updates, axis), how)
+    return x
 
 
 def index_copy(input: Operand, dim: int, index: Operand, source: Operand) -> Tensor:
@@ -246,9 +261,21 @@ def scatter(
         src: A number, or a tensor at least as large as `index`.
         reduce: `"none"` replaces; `"add"`, `"sub"`, `"mul"`, `"div"`, `"max"` and `"min"` combine.
     """
-    input = as_tensor(input)
-    index = checked_index("ops.scatter", index, input, axis)
-    return _scatter(input, axis, index, src, "mul" if reduce == "multiply" else reduce)
+    return _scatter(*_elements(as_tensor(input), axis, index, src, reduce))
+
+
+def change_elements(x: Tensor, axis: int, index: Operand, src: Operand, how: str) -> Tensor:
+    """Do `scatter` in place, and return `x` itself."""
+    update(_scatter, *_elements(x, axis, index, src, how))
+    return x
+
+
+def _elements(
+    x: Tensor, axis: int, index: Operand, src: Operand, how: str
+) -> tuple[Tensor, int, Tensor, Operand, str]:
+    """Check the arguments of `_scatter`, and return them."""
+    index = checked_index("ops.scatter", index, x, axis)
+    return x, axis, index, src, "mul" if how == "multiply" else how
 
 
 @op

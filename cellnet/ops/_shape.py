@@ -1,15 +1,18 @@
 """Changing a tensor's shape, or the order of its axes. Most results are views."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from cellnet.core.dispatch import Operand, op
+from cellnet.core.dispatch import Operand, as_option, op
+from cellnet.core.strides import Layout, Shape
 from cellnet.core.tensor import Tensor, as_tensor
-from cellnet.core.views import view
+from cellnet.core.views import release, view
 
 __all__ = [
     "atleast_1d",
@@ -40,7 +43,10 @@ Axes = int | Sequence[int]
 
 
 def reshape(input: Operand, shape: Sequence[int]) -> Tensor:
-    """View the elements in another shape, in which one size may be -1."""
+    """View the elements in another shape, in which one size may be -1.
+
+    As in NumPy, the result is a copy if it merges axes that a view has parted or reordered.
+    """
     return view(as_tensor(input), _reshape, shape)
 
 
@@ -70,27 +76,30 @@ def flatten(input: Operand, order: str = "C", *, start_dim: int = 1, end_dim: in
     With `order="F"` the axes are reversed first. As in MindSpore, the default axes give a copy
     and others a view.
     """
-    if (start_dim, end_dim) == (1, -1):
-        return _flatten(input, order, start_dim, end_dim)
-    return merge_axes(input, order, start_dim, end_dim)
+    result = merge_axes(input, order, start_dim, end_dim)
+    if (start_dim, end_dim) == (1, -1) and result.ndim > 1 and result._base is not None:
+        release(result)
+    return result
 
 
 def merge_axes(input: Operand, order: str, start_dim: int, end_dim: int) -> Tensor:
-    """Like `flatten`, but always a view."""
-    return view(as_tensor(input), _flatten, order, start_dim, end_dim)
+    """Like `flatten`, but a view whenever `reshape` would give one."""
+    if order not in ("C", "F"):
+        raise ValueError(f"ops.flatten: order must be 'C' or 'F', got {order!r}.")
+    input = as_tensor(input)
+    input = input if order == "C" else transpose(input, tuple(range(input.ndim))[::-1])
+    return view(input, _flatten, start_dim, end_dim)
 
 
 @op
-def _flatten(input: Operand, order: str, start_dim: int, end_dim: int) -> jax.Array:
-    if order not in ("C", "F"):
-        raise ValueError(f"order must be 'C' or 'F', got {order!r}.")
+def _flatten(input: Operand, start_dim: int, end_dim: int) -> jax.Array:
     if input.ndim < 2:
         return jnp.ravel(input)
     start = normalize_axis_index(start_dim, input.ndim)
     end = normalize_axis_index(end_dim, input.ndim)
     if start > end:
         raise ValueError(f"start_dim {start_dim} comes after end_dim {end_dim}.")
-    return jax.lax.collapse(input if order == "C" else input.T, start, end + 1)
+    return jax.lax.collapse(input, start, end + 1)
 
 
 def unflatten(input: Operand, dim: int, sizes: Sequence[int]) -> Tensor:
@@ -129,7 +138,8 @@ def unsqueeze(input: Operand, dim: int) -> Tensor:
 
 def transpose(input: Operand, dims: Sequence[int]) -> Tensor:
     """View the axes in the order `dims`."""
-    return view(as_tensor(input), _transpose, dims)
+    dims = as_option(dims)
+    return view(as_tensor(input), _transpose, dims, move=lambda layout, _: layout.permuted(dims))
 
 
 @op
@@ -146,7 +156,17 @@ def permute(input: Operand, axis: Sequence[int]) -> Tensor:
 
 def swapaxes(input: Operand, axis0: int, axis1: int) -> Tensor:
     """View the tensor with two axes exchanged."""
-    return view(as_tensor(input), _swapaxes, axis0, axis1)
+    return _reordered(as_tensor(input), _swapaxes, np.swapaxes, axis0, axis1)
+
+
+def _reordered(input: Tensor, select: Callable[..., Tensor], twin: Any, *axes: Axes) -> Tensor:
+    """View the result of an op that puts the axes in the order that NumPy's `twin` does."""
+    axes = as_option(axes)
+
+    def move(layout: Layout, shape: Shape) -> Layout:
+        return layout.permuted(twin(np.empty(range(len(shape))), *axes).shape)
+
+    return view(input, select, *axes, move=move)
 
 
 @op
@@ -168,7 +188,7 @@ def t(input: Operand) -> Tensor:
 
 def moveaxis(x: Operand, source: Axes, destination: Axes) -> Tensor:
     """Move axes to new positions. The others keep their order."""
-    return view(as_tensor(x), _moveaxis, source, destination)
+    return _reordered(as_tensor(x), _moveaxis, np.moveaxis, source, destination)
 
 
 @op
@@ -179,9 +199,13 @@ def _moveaxis(x: Operand, source: Axes, destination: Axes) -> jax.Array:
 movedim = moveaxis
 
 
+def broadcast_to(input: Operand, shape: Sequence[int]) -> Tensor:
+    """View repeated along axes of size one and new leading axes. A size of -1 keeps that axis."""
+    return view(as_tensor(input), _broadcast_to, shape, move=Layout.broadcast)
+
+
 @op
-def broadcast_to(input: Operand, shape: Sequence[int]) -> jax.Array:
-    """Repeat along axes of size one and new leading axes. A size of -1 keeps that axis."""
+def _broadcast_to(input: Operand, shape: Sequence[int]) -> jax.Array:
     new = len(shape) - input.ndim
     if new < 0 or -1 in shape[:new]:
         raise ValueError(f"cannot broadcast shape {input.shape} to {shape}.")

@@ -89,20 +89,57 @@ class WriteMethods:
         return _shape.view_as(_slicing.index_put(self.ravel(), [index], value), self)
 
     fill_diagonal_ = in_place(_diagonals.fill_diagonal)
-    index_add_ = in_place(index_add)
-    index_copy_ = in_place(_scatter.index_copy)
-    index_fill_ = in_place(accepting(_scatter.index_fill))
-    index_put_ = in_place(_slicing.index_put)
     masked_fill_ = in_place(_selection.masked_fill)
     masked_scatter_ = in_place(_selection.masked_scatter)
-    scatter_ = in_place(scatter)
-    scatter_add_ = in_place(scatter_add)
     tril_ = in_place(_diagonals.tril)
     triu_ = in_place(_diagonals.triu)
 
+    # These take time in proportion to the elements that they write, not to the whole tensor.
+
+    index_add_ = _scatter.add_slices
+
+    def index_copy_(self: Any, dim: int, index: Operand, source: Operand) -> Tensor:
+        """Let `source` replace the slices along `dim` that `index` lists."""
+        return _scatter.change_slices("Tensor.index_copy_", self, index, source, dim, "none")
+
+    @accepting
+    def index_fill_(self: Any, dim: int, index: Operand, value: Operand) -> Tensor:
+        """Put the number `value` in the slices along `dim` that `index` lists."""
+        return _scatter.change_slices("Tensor.index_fill_", self, index, value, dim, "none")
+
+    def index_put_(
+        self: Any, indices: Sequence[Operand], values: Operand, accumulate: bool = False
+    ) -> Tensor:
+        """Do `self[*indices] = values`; with `accumulate`, add `values` there."""
+        setitem(self, tuple(indices), values, accumulate=accumulate)
+        return self  # type: ignore[no-any-return]
+
+    @accepting
+    def scatter_(
+        self: Any,
+        dim: int,
+        index: Operand,
+        src: Operand = None,
+        *,
+        value: Operand = None,
+        reduce: str = "none",
+    ) -> Tensor:
+        """Do `scatter` in place."""
+        return _scatter.change_elements(self, dim, index, value if src is None else src, reduce)
+
+    def scatter_add_(self: Any, *args: Any, **kwargs: Any) -> Tensor:
+        """Do `scatter_add` in place."""
+        if begins_with_axis(args, kwargs):
+            return self.scatter_(*args, **kwargs, reduce="add")  # type: ignore[no-any-return]
+        _scatter.scatter_nd_add(self, *args, **kwargs)
+        return self  # type: ignore[no-any-return]
+
     def put_(self: Any, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
         """Write `source` at positions of the flattened tensor, or add it there."""
-        setitem(self.ravel(), index.ravel(), source.ravel(), accumulate=accumulate)
+        flat = self.ravel()
+        setitem(flat, index.ravel(), source.ravel(), accumulate=accumulate)
+        if flat._base is None:  # a copy, as this is a view with gaps or out of order
+            assign(self, _shape.view_as(flat, self))
         return self  # type: ignore[no-any-return]
 
     def copy_(self: Any, src: Operand, non_blocking: bool = False) -> Tensor:

@@ -86,7 +86,7 @@ def with_gradient(
 def _fitted(owner: str, gradient: Any, wanted: tuple[Any, ...]) -> Tensor:
     shape, dtype, device = wanted
     if gradient is None or dtype not in DIFFERENTIABLE:
-        return Tensor(0, dtype, device=device).broadcast_to(shape)
+        return Tensor(0, dtype, device=device).broadcast_to(shape).clone()
     if not isinstance(gradient, Tensor) or gradient.shape != shape:
         got = gradient.shape if isinstance(gradient, Tensor) else type(gradient).__name__
         raise ValueError(f"{owner}: must give a gradient of shape {shape}, got {got}.")

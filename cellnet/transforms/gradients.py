@@ -172,7 +172,7 @@ def _seed(result: Tensor, sens: Any) -> Tensor:
     if sens.shape != result.shape and sens.size != 1:
         raise ValueError(f"grad: sens needs the result's shape {result.shape}, got {sens.shape}.")
     if sens.shape != result.shape:
-        sens = sens.reshape(()).broadcast_to(result.shape)
+        sens = sens.reshape(()).broadcast_to(result.shape).clone()
     return cast(sens, result.dtype)
 
 

@@ -1,80 +1,119 @@
 """Views follow their base and write into it, in both modes and under a gradient."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given, settings, strategies as st
 
 import cellnet as cn
 from cellnet import ops
-from tests.modes import BOTH, BOTH_WITH_READS
+from cellnet.core import views
+from tests.modes import BOTH, BOTH_WITH_READS, graph_or_fallback
+
+
+def either(for_tensors, for_arrays):
+    return lambda x: (for_tensors if isinstance(x, cn.Tensor) else for_arrays)(x)
+
+
+def writable(array):
+    array.flags.writeable = True
+    return array
+
+
+def contiguous(array):
+    """MindSpore's rule: NumPy's, but it also copies a view that begins inside its base."""
+    begins = array.base is None or array.ctypes.data == array.base.ctypes.data
+    return array if array.flags.c_contiguous and begins else array.copy()
+
+
+def reshaped(array, shape):
+    """NumPy's `reshape`, whose copies are made to own their memory, for `contiguous` to see."""
+    result = array.reshape(shape)
+    return result if np.shares_memory(result, array) else result.copy()
+
 
 #: Each works on a Tensor and on a NumPy array, of at least one axis.
 SELECTS = [
     lambda x: x.T,
-    lambda x: x.reshape(-1),
+    lambda x: x.swapaxes(0, -1),
+    either(lambda x: x.moveaxis(0, -1), lambda x: np.moveaxis(x, 0, -1)),
+    either(lambda x: x.view(-1), lambda x: reshaped(x, -1)),
+    either(lambda x: x.flatten("F"), lambda x: reshaped(x.T, -1)),
+    either(lambda x: x.reshape(x.shape[::-1]), lambda x: reshaped(x, x.shape[::-1])),
+    either(lambda x: x.reshape(len(x), 1, -1), lambda x: reshaped(x, (len(x), 1, -1))),
+    either(lambda x: x.contiguous(), contiguous),
     lambda x: x[None],
     lambda x: x[::2],
-    lambda x: x[..., -1:],
+    lambda x: x[..., ::3],
+    lambda x: x[..., -2:],
     lambda x: x[-1] if x.ndim > 1 else x[:1],
-    lambda x: (ops.tensor_split if isinstance(x, cn.Tensor) else np.array_split)(x, 2)[0],
+    lambda x: x[:, None, 0] if x.ndim > 1 else x[-1:],
+    either(lambda x: x.chunk(2, -1)[-1], lambda x: np.array_split(x, 2, -1)[x.shape[-1] > 1]),
+    either(lambda x: ops.tensor_split(x, [-1])[1], lambda x: x[-1:]),
+    either(lambda x: x[None].unbind(1)[-1], lambda x: x[None, -1]),
+    either(
+        lambda x: x.diagonal(-(len(x) > 1), 0, -1) if x.ndim > 1 else x,
+        lambda x: writable(x.diagonal(-(len(x) > 1), 0, -1)) if x.ndim > 1 else x,
+    ),
 ]
 PICK = st.integers(0, 5)
-STEPS = st.tuples(
-    st.sampled_from(["view", "view", "fill", "scale", "copy", "read"]),
-    PICK,
-    PICK,
-    st.sampled_from(SELECTS),
+STEPS = st.lists(
+    st.tuples(
+        st.sampled_from(["view", "view", "view", "fill", "scale", "copy", "put", "read"]),
+        PICK,
+        PICK,
+        st.sampled_from(SELECTS),
+    ),
+    min_size=4,
+    max_size=8,
 )
 
 
-def on_tensors(steps, x):
-    tensors, reads = [x * 1], []
+def run(steps, x):
+    """Run a program on a Tensor or a NumPy array. Return what it read, and all that it made."""
+    made, reads = [x], []
     for action, first, second, select in steps:
-        one, other = tensors[-1 - first % len(tensors)], tensors[second % len(tensors)]
+        one, other = made[-1 - first % len(made)], made[second % len(made)]
         if action == "view":
-            tensors.append(select(one))
+            made.append(select(one))
         elif action == "fill":
             one[0] = 3.0
         elif action == "scale":
-            one.mul_(2)
+            either(lambda x: x.mul_(2), lambda x: np.multiply(x, 2, out=x))(one)
         elif action == "copy":
-            one[-1] = other.reshape(-1)[0]
+            one[-1] = other[(0,) * other.ndim]
+        elif action == "put":
+            one[[-1]] = 5.0
         else:
-            reads.append(one * 1)
-    return ops.concat([each.reshape(-1) for each in reads + tensors])
+            reads.append(one.copy())
+    return reads + made
 
 
-def on_positions(steps, x):
-    """The same, where a view is the positions that it covers in one flat array."""
-    memory, views, reads = x.flatten(), [np.arange(x.size).reshape(x.shape)], []
-    for action, first, second, select in steps:
-        one, other = views[-1 - first % len(views)], views[second % len(views)]
-        if action == "view":
-            views.append(select(one))
-        elif action == "fill":
-            memory[one[0]] = 3
-        elif action == "scale":
-            memory[one] *= 2
-        elif action == "copy":
-            memory[one[-1]] = memory[other.flat[0]]
-        else:
-            reads.append(memory[one.ravel()])
-    return np.concatenate(reads + [memory[each.ravel()] for each in views])
+def joined(tensors):
+    return (ops.concat if isinstance(tensors[0], cn.Tensor) else np.concatenate)(
+        [each.reshape(-1) for each in tensors]
+    )
 
 
-@settings(max_examples=10)
-@given(st.lists(STEPS, min_size=4, max_size=8))
+def values():
+    return np.arange(12, dtype=np.float32).reshape(3, 4).copy()
+
+
+@settings(max_examples=6)
+@given(STEPS)
 def test_chains_of_views_and_writes_with_their_gradient(steps):
-    x = np.arange(6, dtype=np.float32).reshape(2, 3)
-    expected = on_positions(steps, x)
+    x = values()
+    expected = joined(run(steps, x * 1))
     weights = np.arange(expected.size, dtype=np.float32)
     # The program is affine, so a step of one gives its exact slope.
     slopes = [
-        (on_positions(steps, x + step) - expected) @ weights for step in np.eye(6).reshape(6, 2, 3)
+        (joined(run(steps, x + step)) - expected) @ weights
+        for step in np.eye(x.size).reshape(-1, *x.shape)
     ]
 
     def loss(x, weights):
-        result = on_tensors(steps, x)
+        result = joined(run(steps, x * 1))
         return (result * weights).sum(), result
 
     for wrap in BOTH:
@@ -83,6 +122,95 @@ def test_chains_of_views_and_writes_with_their_gradient(steps):
             (_, result), gradient = function(cn.Tensor(x), cn.Tensor(weights))
             assert result.tolist() == expected.tolist()
             assert gradient.ravel().tolist() == slopes
+
+
+@settings(max_examples=15)
+@given(STEPS)
+def test_large_views_which_wait_and_share_memory_behave_alike(steps):
+    with mock.patch.object(views, "_LARGE", 2):
+        found = run(steps, cn.Tensor(values()))
+        assert [each.tolist() for each in found] == [each.tolist() for each in run(steps, values())]
+
+
+@settings(max_examples=6)
+@given(STEPS, st.lists(st.sampled_from(["x[:3]", "x[3:]", "x[::2]", "y.T", "z"]), min_size=3))
+def test_a_graph_gives_eager_views_whatever_the_layout_of_its_argument(steps, arguments):
+    compiled = graph_or_fallback(lambda x: run(steps, x))
+    for argument in arguments[:4]:
+        outcomes = []
+        for make, call in (np.array, lambda x: run(steps, x)), (cn.Tensor, compiled):
+            arrays = {"x": np.tile(values(), (2, 1)), "y": values().T.copy(), "z": values()}
+            bases = {name: make(array) for name, array in arrays.items()}
+            made = call(eval(argument, {}, bases))
+            for number, each in enumerate(made):
+                each.reshape(-1)[0] = -number
+            outcomes.append([each.tolist() for each in (*made, *bases.values())])
+        assert outcomes[1] == outcomes[0]
+
+
+@pytest.mark.parametrize("wrap", BOTH_WITH_READS)
+def test_a_copy_of_a_view_outlasts_a_write_to_its_base(wrap):
+    x = ops.zeros((2, 2))
+    before, _ = wrap(lambda row: (row.clone(), row.add_(1)))(x[1])
+    assert (before.tolist(), x.tolist()) == ([0, 0], [[0, 0], [1, 1]])
+
+
+@pytest.mark.parametrize("wrap", BOTH)
+def test_a_graph_returns_a_view_of_the_right_argument(wrap):
+    second_row = wrap(lambda _, y: y[1])
+    x, other = ops.zeros((6, 2)), ops.zeros((2, 2))
+    for number, pair in enumerate([(x[:2], x[2:4]), (x[2:4], x[4:]), (x[:2], other)], 1):
+        second_row(*pair).fill_(number)
+    assert (x[:, 0].tolist(), other[:, 0].tolist()) == ([0, 0, 0, 1, 0, 2], [0, 3])
+
+
+@pytest.mark.parametrize("wrap", BOTH_WITH_READS)
+def test_a_broadcast_view_is_copied_by_a_write_to_one_element_twice(wrap):
+    @wrap
+    def step(x):
+        repeated = x.broadcast_to((2, 2))
+        repeated[1, 0] = 5
+        before = repeated * 1
+        return before, repeated.add_(cn.Tensor([[1.0], [2.0]]))
+
+    for _ in range(2):
+        x = ops.zeros(2)
+        before, after = step(x)
+        assert (x.tolist(), before.tolist()) == ([5, 0], [[5, 0], [5, 0]])
+        assert after.tolist() == [[6, 1], [7, 2]]
+
+
+@pytest.mark.parametrize("dtype", [cn.float32, cn.bfloat16, cn.bool_])
+def test_a_copy_of_a_large_reshape_is_independent_of_the_memory_that_it_shares(dtype):
+    x = ops.zeros((256, 256), dtype)
+    written, kept = x.reshape(-1).clone(), x.reshape(-1).clone()
+    written[0] = 1
+    x[0, 1] = 1
+    firsts = [each.asnumpy().ravel()[:2].tolist() for each in (x, written, kept)]
+    assert firsts == [[0, 1], [1, 0], [0, 0]]
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        "x[3] = 1",
+        "x[3][4] = 1",
+        "x.T[3] = 1",
+        "x.view(-1)[5] = 1",
+        "x.data[3] = 1",
+        "x[3].add_(1)",
+        "x.add_(1)",
+        "x.index_fill_(0, [3], 1)",
+        "x.index_put_(([3], [4]), 1)",
+        "x.scatter_(1, [[3]], value=1)",
+    ],
+)
+def test_a_write_reuses_the_memory_of_a_large_tensor(write):
+    x = ops.zeros((256, 256)) + 0
+    address = x._array.unsafe_buffer_pointer()
+    exec(write)
+    assert x._array.unsafe_buffer_pointer() == address
+    assert x.asnumpy().max() == 1
 
 
 @pytest.mark.parametrize("wrap", BOTH_WITH_READS)
@@ -113,6 +241,17 @@ def test_views_cross_the_edge_of_a_call_both_ways(wrap):
         (lambda x: x.diagonal(), True),
         (lambda x: x.narrow(0, 0, 1), True),
         (lambda x: x.data, True),
+        (lambda x: x.T.select(0, 1), True),
+        (lambda x: x.broadcast_to((1, 2, 2)), True),
+        (lambda x: x.T.reshape(2, 1, 2), True),
+        (lambda x: x[:1].T.contiguous(), True),
+        (lambda x: cn.ascontiguousarray(x[1]), True),
+        (lambda x: x.T.put_(cn.Tensor([1]), cn.Tensor([1.0])).clone(), True),
+        (lambda x: x.T.reshape(-1), False),
+        (lambda x: x.T.view(-1), False),
+        (lambda x: x.T.contiguous(), False),
+        (lambda x: x[1].contiguous(), False),
+        (lambda x: cn.ascontiguousarray(x.T), False),
         (lambda x: ops.flatten(x), False),
         (lambda x: x[::-1], False),
         (lambda x: x[[0]], False),
@@ -129,10 +268,11 @@ def test_what_is_a_view_and_what_a_copy(select, is_view):
 def test_a_view_keeps_its_values_when_its_base_changes_shape_or_dtype():
     x = cn.Tensor([[1.5, 2.5]])
     read, written = x[0], x[0]
+    x[0, 0] = 0.5
     x.set_dtype(cn.int32)
-    assert (read.tolist(), (read * 2).tolist()) == ([1.5, 2.5], [3, 5])
+    assert (read.tolist(), (read * 2).tolist()) == ([0.5, 2.5], [1, 5])
     written[0] = 7
-    assert (written.tolist(), x.tolist()) == ([7, 2.5], [[1, 2]])
+    assert (written.tolist(), x.tolist()) == ([7, 2.5], [[0, 2]])
 
 
 def test_a_view_that_changes_dtype_leaves_its_base():
