@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from cellnet.core import dtypes
+from cellnet.core.devices import to_host
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.tensor import Tensor, as_tensor, read
 from cellnet.kernels.layout import widened
@@ -65,7 +66,7 @@ def _groups(
     x: Tensor, dim: int | None, *, consecutive: bool, by_appearance: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return where each group of equal items first occurs, and each item's group."""
-    values = np.asarray(read(x, "unique"))
+    values = to_host(read(x, "unique"))
     if x.dtype == dtypes.bfloat16:
         values = values.astype(np.float32)
     items = values.ravel() if dim is None else np.moveaxis(values, as_axis(dim, x.ndim), 0)
@@ -112,7 +113,7 @@ def bincount(input: Operand, weights: Operand | None = None, minlength: int = 0)
     x = as_tensor(input)
     if not dtypes.is_integer(x.dtype) and x.size:
         raise TypeError(f"ops.bincount: needs integers, got {x.dtype}.")
-    values = np.asarray(read(x, "bincount"), np.int64)
+    values = to_host(read(x, "bincount")).astype(np.int64)
     if x.ndim != 1 or min(values.min(initial=0), minlength) < 0:
         raise ValueError(
             "ops.bincount: needs a vector, and no negative value or minlength; got shape"

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from cellnet.core.arguments import file_path, function, one_of
+from cellnet.core.devices import to_host
 from cellnet.core.parameter import Parameter
 from cellnet.core.tensor import Tensor, as_tensor, read
 from cellnet.nn._cell import Cell
@@ -135,9 +136,10 @@ def _value(name: str, value: Any) -> Any:
             f" got {type(value).__name__}."
         )
     try:
-        return read(as_tensor(value, "native:0"), "save_checkpoint")
+        array = read(as_tensor(value, "native:0"), "save_checkpoint")
     except (TypeError, ValueError) as error:
         raise TypeError(f"save_checkpoint: cannot save {name!r}. {error}") from None
+    return array if array.is_fully_addressable else to_host(array)  # all processes gather it now
 
 
 def load_checkpoint(

@@ -12,6 +12,7 @@ import numpy as np
 
 from cellnet.core import trees
 from cellnet.core.arguments import file_path
+from cellnet.core.devices import to_host
 from cellnet.core.random import Stream
 from cellnet.core.spec import Spec, spec_of
 from cellnet.core.state import note_effect, replaced, unrecorded
@@ -112,7 +113,7 @@ def _traced(net: Any, specs: list[Spec]) -> Trace:
 
 def _exported(body: Trace, specs: list[Spec]) -> jax.export.Exported:
     staged = stage(call_once, (body,), specs)
-    constants: list[Any] = [x._array if x._spec.weak else np.asarray(x._array) for x in staged.read]
+    constants: list[Any] = [x._array if x._spec.weak else to_host(x._array) for x in staged.read]
     plain = set(classes_in(trees.flatten(body.result, []))) <= {tuple, list, dict}
 
     def model(*arrays: jax.Array) -> Any:
