@@ -123,8 +123,11 @@ def main() -> int:
     if unknown := set(arguments.cases) - set(known):
         parser.error(f"{min(unknown)!r} is none of {', '.join(known)}")
     settings = options.settings_from(arguments)
-    runs = {case: run(case, settings) for case in [REFERENCE, *(arguments.cases or known)]}
-    body = [compare(case, steps, runs[REFERENCE]) for case, steps in runs.items()]
+    theirs = run(REFERENCE, settings)
+    body = [compare(REFERENCE, theirs, theirs)]
+    for case in arguments.cases or known:
+        print(*body[-1], sep=" | ", file=sys.stderr)
+        body.append(compare(case, run(case, settings), theirs))
     header = ["", "lengths", "seconds", "over PyTorch's", "loss differs by", f"within {GOAL}x"]
     print(table(f"New lengths up to {LONGEST}, {settings.sizes} sizes", header, body))
     return int(any(line[-1] == "disagrees" for line in body))

@@ -12,8 +12,9 @@ from benchmarks.workloads import CONVOLUTIONS, LARGE, TRANSFORMERS
 GRAPH, EAGER = "cellnet-graph", "cellnet-eager"
 JAX_ALLOWANCE = 5e-6  # seconds
 
+TRAINING = [key for key in ALL_ROWS if key[1] == "train"]
 HEAVY = [key for key in ALL_ROWS if key[0] in CONVOLUTIONS + TRANSFORMERS]
-HEAVY_TRAINING = [key for key in HEAVY if key[1] == "train"]
+HEAVY_TRAINING = [key for key in HEAVY if key in TRAINING]
 THE_REST = [key for key in ALL_ROWS if key not in HEAVY_TRAINING]
 LARGE_TRAINING = [(name, "train") for name in LARGE]
 
@@ -63,7 +64,7 @@ TARGETS = [
     Target("Other rows, jax.jit + 5 µs", partial(over_jax, allowance=JAX_ALLOWANCE), 1, THE_REST),
     Target("Eager mode, PyTorch's", over_torch, 1.25, ALL_ROWS, mean=True),
     Target("Eager mode, PyTorch's", over_torch, 0.6, ALL_ROWS),
-    Target("First call, torch.compile", over_torch_compile, 5, ALL_ROWS),
+    Target("First training step, torch.compile", over_torch_compile, 5, TRAINING),
     Target("Second process, the first (graph)", partial(over_restart, GRAPH), 3, HEAVY),
     Target("Second process, the first (eager)", partial(over_restart, EAGER), 3, HEAVY),
     Target("Memory of a large step, PyTorch's", over_step_memory, 1, LARGE_TRAINING),

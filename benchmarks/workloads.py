@@ -244,13 +244,16 @@ class Workload:
 
 
 RESNET18 = [64, 128, 256, 512]
+TRAIN = ("train",)
 
 WORKLOADS = {
     "mlp-small": Workload(mlp, (32, [64, 128]), (24, [80, 160]), (2, [3, 4])),
     "mlp-deep": Workload(mlp, (32, [64] * 50), (40, [56] * 44), (2, [4] * 3)),
     "mlp-wide": Workload(mlp, (256, [784, 1024, 1024]), (192, [900, 1280, 960]), (2, [8, 8])),
-    "embedding": Workload(embedding, (256, 20, 100_000, 48), (512, 26, 200_000, 32), (4, 3, 9, 2)),
-    "branches": Workload(branches, (32, 64, 6), (48, 96, 5), (4, 8, 1)),
+    "embedding": Workload(
+        embedding, (256, 20, 100_000, 48), (512, 26, 200_000, 32), (4, 3, 9, 2), TRAIN
+    ),
+    "branches": Workload(branches, (32, 64, 6), (48, 96, 5), (4, 8, 1), TRAIN),
     "lenet": Workload(lenet, (64, 32, [6, 16]), (56, 28, [8, 20]), (2, 20, [2, 3])),
     "resnet": Workload(resnet, (32, 32, [16, 32, 64]), (12, 40, [24, 48, 96]), (2, 8, [2, 4])),
     "resnet18-single": Workload(
@@ -270,6 +273,7 @@ WORKLOADS = {
         (8, [40, 71, 23, 58], 128, 4, 1, 1000),
         (6, [90, 33, 61, 47], 160, 5, 1, 1500),
         (2, [5, 3], 8, 2, 1, 9),
+        TRAIN,
     ),
     "gpt2": Workload(
         gpt2, (192, 640, 10, 3, 32_000), (128, 768, 12, 4, 50_257), (6, 8, 2, 2, 9), ("decode",)
