@@ -1,13 +1,16 @@
 """Input pipelines: sources, samplers and transforms that work on NumPy arrays."""
 
 from cellnet.dataset import audio, config, text, transforms, vision
+from cellnet.dataset._arrays import NumpySlicesDataset
+from cellnet.dataset._batching import BatchInfo
 from cellnet.dataset._buckets import pad_to_bucket
 from cellnet.dataset._dataset import BatchDataset, Dataset, DatasetCache, zip
-from cellnet.dataset._files import (
+from cellnet.dataset._generators import GeneratorDataset, PaddedDataset
+from cellnet.dataset._image_folder import ImageFolderDataset
+from cellnet.dataset._packed import (
     Cifar10Dataset,
     Cifar100Dataset,
     FashionMnistDataset,
-    ImageFolderDataset,
     MnistDataset,
 )
 from cellnet.dataset._records import CSVDataset, Shuffle, TextFileDataset, TFRecordDataset
@@ -21,8 +24,7 @@ from cellnet.dataset._samplers import (
     SubsetSampler,
     WeightedRandomSampler,
 )
-from cellnet.dataset._sources import GeneratorDataset, NumpySlicesDataset, PaddedDataset, Schema
-from cellnet.dataset._stages import BatchInfo
+from cellnet.dataset._schema import Schema
 from cellnet.dataset.config import get_seed, set_seed
 
 __all__ = [

@@ -1,23 +1,33 @@
-"""Argument checks shared by sources, stages and transforms."""
+"""Reading the arguments that sources, stages and transforms share: ranges and column names."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from cellnet.core.arguments import within
+from cellnet.core.arguments import integer, within
+from cellnet.dataset._rows import Row
 
 Names = str | Sequence[str]
 
 
 def interval(owner: str, name: str, value: Any, low: float, high: float) -> tuple[float, float]:
     """Return ``value`` if it is an ascending pair of numbers in ``[low, high]``."""
-    if not isinstance(value, Sequence) or len(value) != 2 or value[0] > value[1]:
-        raise ValueError(f"{owner}: {name} must be a pair (min, max), got {value!r}.")
-    return within(owner, name, value[0], low, high), within(owner, name, value[1], low, high)
+    if isinstance(value, list | tuple) and len(value) == 2:
+        least, most = (within(owner, name, each, low, high) for each in value)
+        if least <= most:
+            return least, most
+    raise ValueError(f"{owner}: {name} must be a pair (min, max), got {value!r}.")
+
+
+def padded_shape(owner: str, shape: Any) -> list[int | None]:
+    """Return the sizes to pad to, of which None leaves one open."""
+    if not isinstance(shape, list | tuple):
+        raise TypeError(f"{owner}: the shape must be a list of sizes or None, got {shape!r}.")
+    return [None if size is None else integer(owner, "a size", size, 0) for size in shape]
 
 
 def column_list(owner: str, names: Names) -> list[str]:
     """Return one name, or several distinct ones, as a list."""
-    listed = [names] if isinstance(names, str) else list(names)
+    listed = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
     if not listed or not all(isinstance(name, str) and name for name in listed):
         raise TypeError(f"{owner}: columns must be named by non-empty strings, got {names!r}.")
     if len(set(listed)) < len(listed):
@@ -31,3 +41,33 @@ def column_slots(owner: str, names: Names, columns: list[str]) -> list[int]:
     if missing := [name for name in listed if name not in columns]:
         raise ValueError(f"{owner}: there is no column {missing[0]!r}; the columns are {columns}.")
     return [columns.index(name) for name in listed]
+
+
+class Rewiring:
+    """Which columns a function reads, and where its results go.
+
+    As many results as inputs take the inputs' places. Otherwise the results come first and the
+    untouched columns follow.
+    """
+
+    def __init__(
+        self, owner: str, columns: list[str], inputs: Names, outputs: Names | None
+    ) -> None:
+        self.owner = owner
+        self.slots = column_slots(owner, inputs, columns)
+        self.outputs = column_list(owner, outputs or inputs)
+        self.columns = column_list(owner, self.merge(columns, self.outputs))
+
+    def merge(self, row: Row, results: Row) -> list[Any]:
+        """Return ``row`` with ``results`` instead of the columns that were read."""
+        if len(results) != len(self.outputs):
+            raise ValueError(
+                f"{self.owner}: the function returned {len(results)} values for the columns "
+                f"{self.outputs}. Return a tuple with one each, or name them in output_columns."
+            )
+        if len(results) != len(self.slots):
+            return [*results, *(value for i, value in enumerate(row) if i not in self.slots)]
+        merged = list(row)
+        for slot, value in zip(self.slots, results, strict=True):
+            merged[slot] = value
+        return merged

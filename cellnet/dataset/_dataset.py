@@ -1,30 +1,25 @@
-"""``Dataset``: the methods that build, describe, iterate and resume a pipeline."""
+"""``Dataset``: the methods that add a stage to a pipeline."""
 
 from __future__ import annotations
 
-import builtins
+import functools
 import math
-import secrets
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from cellnet.core.arguments import fraction, integer, positive_int
-from cellnet.dataset import _stages as stages, config
-from cellnet.dataset._checks import Names, column_list, column_slots
-from cellnet.dataset._iterators import EpochIterator, to_tensor
-from cellnet.dataset._rows import Pass, Row, as_value, pad_end, stack
-from cellnet.dataset._run import Run, call_seeded
-from cellnet.dataset._samplers import Sampled
-from cellnet.dataset._stages import BatchInfo, Rewiring
-from cellnet.dataset._threads import prefetch, worker_count
+from cellnet.core.arguments import flag, fraction, function, integer, positive_int
+from cellnet.dataset import _batching as batching, _stages as stages, config
+from cellnet.dataset._batching import BatchSize, Edit, PadInfo
+from cellnet.dataset._checks import Names, Rewiring, column_list, column_slots
+from cellnet.dataset._pipeline import Pipeline
+from cellnet.dataset._rows import Pass, Row, as_value
+from cellnet.dataset._run import Run
+from cellnet.dataset._samplers import Sampled, reusable
+from cellnet.dataset._threads import worker_count
 from cellnet.dataset.transforms import Compose, Operation
-
-T = TypeVar("T")
-BatchSize = int | Callable[[BatchInfo], int]
-PadInfo = Mapping[str, tuple[Sequence[int | None] | None, Any] | None]
 
 
 class DatasetCache:
@@ -43,49 +38,12 @@ class DatasetCache:
         self.session_id, self.size, self.spilling = session_id, size, spilling
 
 
-@dataclass(frozen=True)
-class Traits:
-    """What a stage inherits from the stages before it.
-
-    Attributes:
-        depth: The number of earlier stages, which gives each stage randomness of its own.
-        slow: Some stage works row by row, so a prefetch thread pays.
-        one_cursor: The source is its own iterator, so reading ahead would lose rows.
-    """
-
-    depth: int = 0
-    slow: bool = False
-    one_cursor: bool = False
-    batch_size: int = 1
-    repeat_count: int = 1
-    classes: Mapping[str, int] | None = None
-
-
-@dataclass
-class _Position:
-    seed: int
-    epoch: int
-    step: int
-
-
-class Dataset:
+class Dataset(Pipeline):
     """A recipe for rows of named columns. Each method that changes it returns a new Dataset.
 
     The rows of a pass depend only on the seed and the epoch. Each pass that starts takes the
     next epoch, unless ``set_epoch`` or ``load_state_dict`` has said where to start.
     """
-
-    def __init__(
-        self, columns: list[str], open_pass: Callable[[Run], Pass], traits: Traits
-    ) -> None:
-        self._columns = columns
-        self._open = open_pass
-        self._traits = traits
-        self._size: int | None = None
-        self._drawn_seed = ~secrets.randbits(31)
-        self._loaded_seed: int | None = None
-        self._next = (0, 0)
-        self._position: _Position | None = None
 
     def _then(
         self, open_pass: Callable[[Run], Pass], columns: list[str] | None = None, **traits: Any
@@ -93,8 +51,6 @@ class Dataset:
         traits["slow"] = self._traits.slow or traits.get("slow", False)
         changed = replace(self._traits, depth=self._traits.depth + 1, **traits)
         return Dataset(columns or self._columns, open_pass, changed)
-
-    # Building
 
     def map(
         self,
@@ -120,7 +76,8 @@ class Dataset:
                 called one at a time.
             max_rowsize: A tuning hint without effect, as are ``cache`` and ``offload``.
         """
-        chain = Compose([operations] if callable(operations) else operations)
+        listed = operations if isinstance(operations, list | tuple) else [operations]
+        chain = Compose([function("map", "an operation", each) for each in listed])
         wiring = Rewiring("map", self._columns, input_columns or self._columns[0], output_columns)
         workers = worker_count("map", num_parallel_workers, None if chain.builtin else 1)
         if python_multiprocessing and not chain.builtin:
@@ -172,16 +129,8 @@ class Dataset:
                 raise ValueError("batch: input_columns and output_columns need a per_batch_map.")
             return self._batch(batch_size, drop_remainder, self._columns, None)
         wiring = Rewiring("batch", self._columns, input_columns or self._columns, output_columns)
-
-        def edit(columns: Row, info: BatchInfo) -> Row:
-            results = per_batch_map(*[list(columns[slot]) for slot in wiring.slots], info)
-            results = results if isinstance(results, tuple) else (results,)
-            listed = [
-                [as_value(row) for row in rows] if isinstance(rows, list) else as_value(rows)
-                for rows in results
-            ]
-            return wiring.merge(columns, listed)
-
+        function("batch", "per_batch_map", per_batch_map)
+        edit = functools.partial(batching.map_columns, per_batch_map, wiring)
         return self._batch(batch_size, drop_remainder, wiring.columns, edit)
 
     def padded_batch(
@@ -194,46 +143,21 @@ class Dataset:
         """Pad rows at the end of each axis, then stack them.
 
         ``pad_info`` maps a column to ``(shape, value)``. None, as the shape or one of its sizes,
-        means the largest in the batch. An empty dict pads every column with zeros that way.
+        means the largest in the batch. By default every column is padded with zeros that way.
         """
-        plans = dict.fromkeys(self._columns) if pad_info == {} else pad_info or {}
-        slots = column_slots("padded_batch", list(plans), self._columns) if plans else []
-
-        def edit(columns: Row, info: BatchInfo) -> Row:
-            padded = list(columns)
-            for slot, plan in builtins.zip(slots, plans.values(), strict=True):
-                wanted, value = plan or (None, None)
-                shape = np.max([row.shape for row in columns[slot]], axis=0).tolist()
-                if wanted is not None:
-                    shape = [shape[i] if size is None else size for i, size in enumerate(wanted)]
-                padded[slot] = [pad_end("padded_batch", row, shape, value) for row in columns[slot]]
-            return padded
-
+        edit = functools.partial(batching.pad_columns, batching.paddings(pad_info, self._columns))
         return self._batch(batch_size, drop_remainder, self._columns, edit)
 
     def _batch(
-        self,
-        size: BatchSize,
-        drop_remainder: bool,
-        names: list[str],
-        edit: Callable[[Row, BatchInfo], Row] | None,
+        self, size: BatchSize, drop_remainder: bool, names: list[str], edit: Edit | None
     ) -> Dataset:
         size = size if callable(size) else positive_int("batch", "batch_size", size)
+        grouping = batching.Batching(
+            size, flag("batch", "drop_remainder", drop_remainder), names, edit
+        )
 
         def open_pass(run: Run) -> Pass:
-            key = run.noise_key(self._traits.depth + 1)
-
-            def collate(rows: list[Row], number: int) -> Row:
-                columns: Row = [list(values) for values in builtins.zip(*rows, strict=True)]
-                if edit is not None:
-                    columns = call_seeded(key + number, edit, columns, BatchInfo(run.epoch, number))
-                return [
-                    stack(name, values) if isinstance(values, list) else values
-                    for name, values in builtins.zip(names, columns, strict=True)
-                ]
-
-            source = self._open(run)
-            return stages.batch(source, size, drop_remainder, collate, edit is None, run.epoch)
+            return grouping.apply(self._open(run), run.epoch, run.noise_key(self._traits.depth + 1))
 
         reported = -1 if callable(size) else size
         stage = self._then(open_pass, names, batch_size=reported, slow=edit is not None)
@@ -270,6 +194,8 @@ class Dataset:
         num_parallel_workers: int | None = None,
     ) -> Dataset:
         """Keep the rows for which ``predicate`` of the input columns (all by default) is true."""
+        if not callable(predicate):
+            raise TypeError(f"filter: predicate must be callable, got {predicate!r:.80}.")
         slots = column_slots("filter", input_columns or self._columns, self._columns)
 
         def holds(row: Row) -> Any:
@@ -302,7 +228,7 @@ class Dataset:
 
     def apply(self, apply_func: Callable[[Dataset], Dataset]) -> Dataset:
         """Return ``apply_func(self)``."""
-        return apply_func(self)
+        return function("apply", "apply_func", apply_func)(self)
 
     def concat(self, datasets: Dataset | Sequence[Dataset]) -> Dataset:
         """Follow these rows with those of ``datasets``, which have the same columns."""
@@ -337,7 +263,10 @@ class Dataset:
         )
 
     def split(self, sizes: Sequence[float], randomize: bool = True) -> tuple[Dataset, ...]:
-        """Divide the rows into parts that stay disjoint in every epoch and every process.
+        """Divide the rows into parts that stay disjoint in every epoch.
+
+        Processes agree on the parts if they have the same seed, or none. Code of yours that orders
+        the source must not draw from the global generators; a sampler can use ``row_rng``.
 
         Args:
             sizes: Row counts that add up to the size, or fractions that add up to 1.
@@ -346,7 +275,7 @@ class Dataset:
         counts = _split_counts(sizes, self.get_dataset_size())
         fixed, stage = (config.chosen_seed() or 0,), self._traits.depth + 1
         order = np.arange(sum(counts))
-        if randomize:
+        if flag("split", "randomize", randomize):
             Run(0, fixed, fixed).order_rng(stage).shuffle(order)
 
         def part(members: Any) -> Dataset:
@@ -360,160 +289,12 @@ class Dataset:
 
     def use_sampler(self, new_sampler: Iterable[int]) -> None:
         """Replace a source's sampler, or sample the rows of a ``concat``, in place."""
+        new_sampler = reusable("use_sampler", new_sampler)
         if isinstance(self._open, Sampled):
             self._open = replace(self._open, sampler=new_sampler)
         else:
             self._open = Sampled(self._open, new_sampler)
         self._size = None
-
-    # Describing
-
-    def get_dataset_size(self) -> int:
-        """Return the rows (batches, after ``batch``) in an epoch, or in a round if it is endless.
-
-        After ``filter``, or on a source without a length, the first call counts them in a pass.
-        """
-        if self._size is None:
-            rows = self._probe()
-            if rows.size == math.inf:
-                rows = self._probe(once=True)
-            self._size = sum(1 for _ in rows.read()) if rows.size is None else int(rows.size)
-        return self._size
-
-    def __len__(self) -> int:
-        return self.get_dataset_size()
-
-    def __bool__(self) -> bool:
-        return True
-
-    def get_col_names(self) -> list[str]:
-        """Return the names of the columns."""
-        return list(self._columns)
-
-    def get_batch_size(self) -> int:
-        """Return the size given to the last ``batch``: 1 without one, -1 for a function."""
-        return self._traits.batch_size
-
-    def get_repeat_count(self) -> int:
-        """Return the count given to the last ``repeat``: 1 without one, -1 if endless."""
-        return self._traits.repeat_count
-
-    def get_class_indexing(self) -> dict[str, int]:
-        """Return the label of each class folder; empty for other sources."""
-        return dict(self._traits.classes or {})
-
-    def num_classes(self) -> int | None:
-        """Return the number of class folders; None for other sources."""
-        return None if self._traits.classes is None else len(self._traits.classes)
-
-    def output_shapes(self) -> list[list[int]]:
-        """Return the shape of each column in the first row."""
-        return [list(np.shape(value)) for value in self._first_row()]
-
-    def output_types(self) -> list[np.dtype[Any]]:
-        """Return the dtype of each column in the first row."""
-        return [np.asarray(value).dtype for value in self._first_row()]
-
-    def _first_row(self) -> Row:
-        return next(stages.take(self._probe(), 1).read(), ())
-
-    def _probe(self, once: bool = False) -> Pass:
-        key = (self._seed(), 0)
-        return self._open(Run(0, key, key, probe=True, once=once))
-
-    # Iterating
-
-    def create_tuple_iterator(
-        self,
-        columns: Names | None = None,
-        num_epochs: int = -1,
-        output_numpy: bool = False,
-        do_copy: bool = False,
-    ) -> EpochIterator[list[Any]]:
-        """Iterate over rows as lists of Tensors on the current device.
-
-        Args:
-            columns: The columns to give, in order; all by default.
-            num_epochs: How often the iterator can be run through; -1 sets no limit.
-            output_numpy: Give NumPy arrays instead.
-            do_copy: Without effect: rows never share memory with their source.
-        """
-        names = self._columns if columns is None else column_list("iterator", columns)
-        slots = column_slots("create_tuple_iterator", names, self._columns)
-        if output_numpy:
-            return self._iterator(lambda row: [row[slot] for slot in slots], names, num_epochs)
-        return self._iterator(lambda row: [to_tensor(row[i]) for i in slots], names, num_epochs)
-
-    def create_dict_iterator(
-        self, num_epochs: int = -1, output_numpy: bool = False, do_copy: bool = False
-    ) -> EpochIterator[dict[str, Any]]:
-        """Iterate over rows as dicts by column name; see ``create_tuple_iterator``."""
-
-        def present(row: Row) -> dict[str, Any]:
-            named = dict(builtins.zip(self._columns, row, strict=True))
-            return named if output_numpy else to_tensor(named)
-
-        return self._iterator(present, self._columns, num_epochs)
-
-    def __iter__(self) -> EpochIterator[list[Any]]:
-        return self.create_tuple_iterator(num_epochs=1)
-
-    def _iterator(
-        self, present: Callable[[Row], T], columns: list[str], num_epochs: int
-    ) -> EpochIterator[T]:
-        if num_epochs != -1:
-            positive_int("iterator", "num_epochs", num_epochs)
-        return EpochIterator(lambda: self._epoch(present), columns, num_epochs)
-
-    def _epoch(self, present: Callable[[Row], T]) -> Generator[T, None, None]:
-        position = self._position = _Position(self._seed(), *self._next)
-        self._next = (position.epoch + 1, 0)
-        key = (position.seed, position.epoch)
-        rows = self._open(Run(position.epoch, key, key)).read(position.step)
-        if self._traits.slow and not self._traits.one_cursor:
-            rows = prefetch(rows, config.get_prefetch_size())
-        try:
-            for row in rows:
-                presented = present(row)
-                position.step += 1
-                yield presented
-        finally:
-            if isinstance(rows, Generator):
-                rows.close()
-        position.epoch, position.step = position.epoch + 1, 0
-
-    # Resuming
-
-    def _seed(self) -> int:
-        seed = config.chosen_seed() if self._loaded_seed is None else self._loaded_seed
-        return self._drawn_seed if seed is None else seed
-
-    def set_epoch(self, epoch: int, step: int = 0) -> None:
-        """Start the next pass at row ``step`` of ``epoch``; both count from 0."""
-        self._next = (
-            integer("set_epoch", "epoch", epoch, 0),
-            integer("set_epoch", "step", step, 0),
-        )
-        self._position = None
-
-    def state_dict(self) -> dict[str, int]:
-        """Return the ``seed``, ``epoch`` and ``step`` of the next row that the consumer would get.
-
-        Rows that were only prefetched do not count. The epoch advances when the pass reports
-        its end, so a state taken at the last row resumes with a pass that is empty.
-        """
-        return dict(vars(self._position or _Position(self._seed(), *self._next)))
-
-    def load_state_dict(self, state: Mapping[str, int]) -> None:
-        """Make the next pass continue from a ``state_dict`` of an identically built pipeline."""
-        if set(state) != {"seed", "epoch", "step"}:
-            raise ValueError(f"load_state_dict: needs seed, epoch and step, got {list(state)}.")
-        seed = int(state["seed"])
-        self.set_epoch(int(state["epoch"]), int(state["step"]))
-        self._loaded_seed = seed
-
-    def reset(self) -> None:
-        """Do nothing, as in MindSpore: every new iterator starts a fresh pass."""
 
 
 class BatchDataset(Dataset):
@@ -522,10 +303,14 @@ class BatchDataset(Dataset):
 
 def zip(datasets: Sequence[Dataset]) -> Dataset:
     """Join the columns of ``datasets``, row by row, until the shortest ends."""
+    if not isinstance(datasets, Sequence) or not datasets or not isinstance(datasets[0], Dataset):
+        raise TypeError(f"zip: needs a list of Datasets, got {datasets!r:.80}.")
     return datasets[0].zip(datasets[1:])
 
 
 def _split_counts(sizes: Sequence[float], total: int) -> list[int]:
+    if not isinstance(sizes, list | tuple | np.ndarray):
+        raise TypeError(f"split: sizes must be a list such as [0.8, 0.2], got {sizes!r}.")
     if all(isinstance(size, int | np.integer) for size in sizes):
         counts = [int(size) for size in sizes]
     elif math.isclose(

@@ -5,18 +5,20 @@ import enum
 import functools
 import glob
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from cellnet.core.arguments import file_path
 from cellnet.dataset._checks import column_list
-from cellnet.dataset._dataset import Dataset, DatasetCache, Traits
+from cellnet.dataset._dataset import Dataset, DatasetCache
+from cellnet.dataset._pipeline import Traits
 from cellnet.dataset._rows import Array, Positions, Row, Table
 from cellnet.dataset._run import Run
-from cellnet.dataset._samplers import Sampled
-from cellnet.dataset._sources import Schema, sampled
+from cellnet.dataset._samplers import Sampled, sampled
+from cellnet.dataset._schema import Schema
 
 File = str | os.PathLike[str]
 Files = File | Sequence[File]
@@ -42,12 +44,14 @@ def text_lines(path: File) -> Iterator[str]:
 def _paths(owner: str, files: Files) -> list[Path]:
     """Return the files that names or patterns give, in order of name."""
     found = set()
-    for pattern in [files] if isinstance(files, str | os.PathLike) else files:
-        name = os.path.expanduser(pattern)
+    for pattern in files if isinstance(files, Iterable) and not isinstance(files, str) else [files]:
+        name = file_path(owner, "dataset_files", pattern)
         matches = [name] if os.path.isfile(name) else glob.glob(name, recursive=True)
         if not (paths := {Path(each).absolute() for each in matches if os.path.isfile(each)}):
             raise FileNotFoundError(f"{owner}: no file matches {name!r}.")
         found |= paths
+    if not found:
+        raise ValueError(f"{owner}: dataset_files is empty.")
     return sorted(found)
 
 
@@ -69,7 +73,7 @@ def _sampled_files(
     def open_table(run: Run) -> Table:
         if shuffle != Shuffle.FILES:
             return table
-        order = (run.shared() if num_shards else run).order_rng(0).permutation(len(counts))
+        order = run.order_rng(0).permutation(len(counts))
         return table.select(np.concatenate([by_file[at] for at in order]))
 
     rows = shuffle == Shuffle.GLOBAL if isinstance(shuffle, Shuffle) else shuffle
@@ -105,7 +109,7 @@ class TextFileDataset(Dataset):
 
 
 class CSVDataset(Dataset):
-    """The rows of UTF-8 CSV files, which are read into memory at once.
+    """The rows of UTF-8 CSV files, but for blank ones. They are read into memory at once.
 
     Args:
         dataset_files: Names or glob patterns.
@@ -131,36 +135,63 @@ class CSVDataset(Dataset):
         cache: DatasetCache | None = None,
     ) -> None:
         owner = "CSVDataset"
-        names, rows, counts = column_names, [], []
+        if not isinstance(field_delim, str) or len(field_delim) != 1:
+            raise ValueError(f"{owner}: field_delim must be one character, got {field_delim!r}.")
+        listed = isinstance(column_defaults, list | tuple | None)
+        if not listed or not all(type(each) in _FIELD_TYPES for each in column_defaults or ()):
+            raise TypeError(
+                f"{owner}: column_defaults holds ints, floats and strings, not {column_defaults}."
+            )
+        names, rows, counts = column_names and column_list(owner, column_names), [], []
         for path in _paths(owner, dataset_files):
             reader = csv.reader(text_lines(path), delimiter=field_delim, strict=True)
-            records = filter(None, reader)
+            records = (fields for fields in reader if any(map(str.strip, fields)))
             try:
-                header = None if column_names else next(records, None)
-                names = names or header
-                if header and header != names:
-                    raise ValueError(f"the columns are {header}, but were {names} before")
-                defaults = column_defaults or [""] * len(names or ())
-                found = [_typed(fields, defaults) for fields in records]
-            except (ValueError, OverflowError, csv.Error) as error:
+                if not column_names and (first := next(records, None)):
+                    header = _header(first, field_delim)
+                    if header != (names := names or header):
+                        raise ValueError(f"the columns are {header}, but were {names} before")
+                with np.errstate(over="raise"):
+                    found = [_typed(fields, names or (), column_defaults) for fields in records]
+            except (ValueError, csv.Error) as error:
                 raise ValueError(f"{owner}: {path}, line {reader.line_num}: {error}") from error
             rows += found
             counts.append(len(found))
-        if rows and len(rows[0]) != len(names or ()):
-            raise ValueError(f"{owner}: got {len(rows[0])} column_defaults for {names}.")
         sampling = (num_samples, shuffle, num_shards, shard_id)
         open_pass = _sampled_files(owner, counts, lambda at: [*map(np.array, rows[at])], *sampling)
         super().__init__(column_list(owner, names or ()), open_pass, Traits())
 
 
-def _typed(fields: list[str], defaults: Sequence[int | float | str]) -> list[Any]:
-    if len(fields) != len(defaults):
-        raise ValueError(f"there are {len(fields)} fields for {len(defaults)} columns")
-    kinds: dict[type, Any] = {int: np.int32, float: np.float32}
-    return [
-        kinds.get(type(default), str)(field or default)
-        for field, default in zip(fields, defaults, strict=True)
-    ]
+def _whole(field: str | int) -> np.int32:
+    return np.int32(str(field).strip().removesuffix(".0"))  # as pandas writes beside a gap
+
+
+_FIELD_TYPES: dict[type, Callable[[Any], Any]] = {int: _whole, float: np.float32, str: str}
+
+
+def _header(fields: list[str], delimiter: str) -> list[str]:
+    for other in {",", ";", "\t"} - {delimiter}:
+        if len(fields) == 1 and other in fields[0]:
+            raise ValueError(
+                f"the header is the one field {fields[0]!r:.60}. Pass field_delim={other!r}"
+            )
+    return [name.strip() for name in fields]
+
+
+def _typed(fields: list[str], names: Sequence[str], defaults: Sequence[Any] | None) -> list[Any]:
+    defaults = defaults or [""] * len(names)
+    if len(defaults) != len(names):
+        raise ValueError(f"got {len(defaults)} column_defaults for the columns {names}")
+    if len(fields) != len(names):
+        raise ValueError(f"there are {len(fields)} fields for {len(names)} columns: {names}")
+    row = []
+    for field, name, default in zip(fields, names, defaults, strict=True):
+        try:
+            row.append(_FIELD_TYPES[type(default)](field or default))
+        except (ValueError, ArithmeticError):
+            kind = f"{type(default).__name__}32"
+            raise ValueError(f"column {name!r} needs {kind} values, got {field!r:.60}") from None
+    return row
 
 
 # A record is its length, that length's checksum, an `Example` message and its checksum.

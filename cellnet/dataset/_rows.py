@@ -1,5 +1,6 @@
 """Rows, and the two forms that one pass over them takes: a table or a stream."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -61,6 +62,16 @@ class Stream:
 Pass = Table | Stream
 
 
+def resized(size: float | None, change: Callable[[int], int]) -> float | None:
+    """Change a stream's size, unless it is infinite or unknown."""
+    return size if size is None or size == math.inf else change(int(size))
+
+
+def unknown(size: float | None) -> float | None:
+    """Return the size of a stream that has lost some of its rows."""
+    return size if size == math.inf else None
+
+
 def dense_table(size: int, block: Callable[[Positions], Row]) -> Table:
     """Return the table whose single rows are cut from ``block``."""
 
@@ -75,7 +86,13 @@ def as_value(value: Any) -> Any:
     """Copy what user code returned into an array, since the code may reuse its buffer."""
     if isinstance(value, dict):
         return {key: as_value(item) for key, item in value.items()}
-    array = value.asnumpy() if isinstance(value, Tensor) else np.asarray(value).copy()
+    try:
+        array = value.asnumpy() if isinstance(value, Tensor) else np.asarray(value).copy()
+    except ValueError as error:
+        raise ValueError(
+            f"dataset: {value!r:.80} does not make an array. Pad its parts to one shape, or give"
+            " them as rows of a GeneratorDataset and use padded_batch."
+        ) from error
     if array.dtype == object:
         if array.size and all(isinstance(item, str) for item in array.flat):
             return array.astype(str)
@@ -85,26 +102,16 @@ def as_value(value: Any) -> Any:
     return array
 
 
-def stack(name: str, values: Sequence[Any]) -> Any:
-    """Stack the values of column ``name`` along a new first axis."""
-    if len(values) and isinstance(values[0], dict):
-        return {key: stack(f"{name}.{key}", [item[key] for item in values]) for key in values[0]}
-    try:
-        return np.array(values)
-    except ValueError:
-        shapes = list(dict.fromkeys(np.shape(value) for value in values))
-        raise ValueError(
-            f"batch: the rows of column {name!r} must have one shape, got {shapes[:4]}. "
-            "Resize or pad them first, or use padded_batch."
-        ) from None
+def pad_end(owner: str, array: Array, sizes: Sequence[int | None], value: Any) -> Array:
+    """Cut ``array``, or fill it with ``value`` (zero or "" for None), at the end of each axis.
 
-
-def pad_end(owner: str, array: Array, shape: Sequence[int], value: Any) -> Array:
-    """Cut ``array``, or fill it with ``value`` (zero or "" for None), at the end of each axis."""
-    if array.ndim != len(shape):
-        raise ValueError(f"{owner}: cannot pad shape {array.shape} to {tuple(shape)}.")
+    A size of None keeps its axis.
+    """
+    if array.ndim != len(sizes):
+        raise ValueError(f"{owner}: cannot pad shape {array.shape} to {tuple(sizes)}.")
+    shape = [own if size is None else size for own, size in zip(array.shape, sizes, strict=True)]
     dtype = np.result_type(array, np.array(value)) if isinstance(value, str) else array.dtype
     padded = np.zeros(shape, dtype) if value is None else np.full(shape, value, dtype)
-    kept = tuple(slice(min(sizes)) for sizes in zip(array.shape, shape, strict=True))
+    kept = tuple(slice(min(pair)) for pair in zip(array.shape, shape, strict=True))
     padded[kept] = array[kept]
     return padded

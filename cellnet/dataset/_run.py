@@ -45,8 +45,8 @@ class Run:
         return replace(self, noise=(*self.noise, ~number))
 
     def shared(self) -> "Run":
-        """Return a run whose order is the same in every process, even if no seed was set."""
-        return replace(self, order=(max(self.order[0], 0), *self.order[1:]))
+        """Return a run whose order is the same in every process, whatever its seed."""
+        return replace(self, order=(0, *self.order[1:]))
 
     def order_rng(self, stage: int) -> np.random.Generator:
         """Return the generator that orders the rows at ``stage``."""

@@ -1,13 +1,15 @@
 """Samplers choose which rows of a source an epoch reads, and in which order."""
 
+import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from cellnet.core.arguments import integer, positive_int
+from cellnet.core.arguments import flag, integer, positive_int
+from cellnet.core.tensor import as_host_array
 from cellnet.dataset._rows import Pass, Positions, Table
 from cellnet.dataset._run import Run, call_seeded
 
@@ -40,7 +42,8 @@ class Sampler:
 
 
 def _listed(indices: Iterable[Any], limit: int | None, run: Run) -> Positions:
-    listed = np.array(call_seeded(run.noise_key(-1), lambda: [*islice(indices, limit or None)]))
+    key = replace(run, noise=run.order).noise_key(-1)  # what ``split`` holds still
+    listed = np.array(call_seeded(key, lambda: [*islice(indices, limit or None)]))
     if listed.size and (listed.ndim != 1 or listed.dtype.kind not in "iu"):
         raise TypeError(f"sampler: indices must be integers, got {listed[0]!r}.")
     return listed.astype(np.intp)
@@ -56,7 +59,8 @@ class Sampled:
     """Fetches rows after sampling, so that a row drawn twice gets two random generators."""
 
     def __call__(self, run: Run) -> Pass:
-        table, sampler = self.open_whole(run), self.sampler
+        sampler = self.sampler
+        table = self.open_whole(run.shared() if isinstance(sampler, DistributedSampler) else run)
         if not isinstance(table, Table):
             raise TypeError("sampler: these rows can only be read in order; sample the source.")
         if isinstance(sampler, Sampler):
@@ -77,6 +81,8 @@ class SequentialSampler(Sampler):
         self.start_index = integer("SequentialSampler", "start_index", start_index or 0, 0)
 
     def _indices(self, size: int, run: Run) -> Positions:
+        if self.start_index and self.start_index >= size:
+            raise IndexError(f"SequentialSampler: {self.start_index} is outside the {size} rows.")
         return np.arange(self.start_index, size)
 
 
@@ -85,7 +91,7 @@ class RandomSampler(Sampler):
 
     def __init__(self, replacement: bool = False, num_samples: int | None = None) -> None:
         super().__init__(num_samples)
-        self.replacement = replacement
+        self.replacement = flag(self, "replacement", replacement)
 
     def _indices(self, size: int, run: Run) -> Positions:
         rng = run.order_rng(0)
@@ -93,7 +99,7 @@ class RandomSampler(Sampler):
 
 
 class DistributedSampler(Sampler):
-    """Read every ``num_shards``-th row of an order on which all shards agree.
+    """Read every ``num_shards``-th row of an order on which all shards agree, whatever their seeds.
 
     Args:
         num_shards: The number of shards.
@@ -116,7 +122,7 @@ class DistributedSampler(Sampler):
         self.num_shards = positive_int("DistributedSampler", "num_shards", num_shards)
         self.shard_id = integer("DistributedSampler", "shard_id", shard_id, 0)
         self.offset = integer("DistributedSampler", "offset", offset, -1)
-        self.shuffle = shuffle
+        self.shuffle = flag(self, "shuffle", shuffle)
         if shard_id >= num_shards:
             raise ValueError(
                 f"DistributedSampler: shard_id must be below {num_shards}, got {shard_id}."
@@ -125,10 +131,10 @@ class DistributedSampler(Sampler):
     def _indices(self, size: int, run: Run) -> Positions:
         order = run.shared().order_rng(0).permutation(size) if self.shuffle else np.arange(size)
         if self.offset == -1:
-            return np.resize(order, size + -size % self.num_shards)[
-                self.shard_id :: self.num_shards
-            ]
-        return order[(self.shard_id - self.offset) % self.num_shards :: self.num_shards]
+            order = np.resize(order, size + -size % self.num_shards)
+        first = (self.shard_id - max(self.offset, 0)) % self.num_shards
+        shard = order[first :: self.num_shards]
+        return run.order_rng(-2).permutation(shard) if self.shuffle else shard
 
 
 class SubsetSampler(Sampler):
@@ -136,6 +142,7 @@ class SubsetSampler(Sampler):
 
     def __init__(self, indices: Iterable[int], num_samples: int | None = None) -> None:
         super().__init__(num_samples)
+        indices = reusable(type(self).__name__, indices)
         self.indices = [integer(type(self).__name__, "an index", index, 0) for index in indices]
 
     def _indices(self, size: int, run: Run) -> Positions:
@@ -156,9 +163,13 @@ class WeightedRandomSampler(Sampler):
         self, weights: Sequence[float], num_samples: int | None = None, replacement: bool = True
     ) -> None:
         super().__init__(num_samples)
-        self.weights = np.array(weights, np.float64)
-        self.replacement = replacement
-        if self.weights.ndim != 1 or (self.weights < 0).any() or not 0 < sum(weights) < np.inf:
+        self.weights = as_host_array(weights, np.dtype(np.float64))
+        self.replacement = flag(self, "replacement", replacement)
+        if (
+            self.weights.ndim != 1
+            or (self.weights < 0).any()
+            or not 0 < self.weights.sum() < np.inf
+        ):
             raise ValueError(
                 "WeightedRandomSampler: weights must be finite, non-negative and not all zero, "
                 f"got {self.weights}."
@@ -168,3 +179,48 @@ class WeightedRandomSampler(Sampler):
         most = size if self.replacement else int(np.count_nonzero(self.weights))
         count, chances = min(self.num_samples or most, most), self.weights / self.weights.sum()
         return run.order_rng(0).choice(len(chances), count, self.replacement, chances)
+
+
+def sampled(
+    owner: str,
+    open_table: Callable[[Run], Table],
+    num_samples: int | None,
+    shuffle: bool | None,
+    sampler: Iterable[int] | None,
+    num_shards: int | None,
+    shard_id: int | None,
+) -> Sampled:
+    """Read a table as the arguments that all sources share say; shuffled by default."""
+    if shuffle is not None and not isinstance(shuffle, bool | np.bool_):
+        raise TypeError(f"{owner}: shuffle must be a bool or None, got {shuffle!r}.")
+    if (num_shards is None) != (shard_id is None):
+        raise ValueError(f"{owner}: num_shards and shard_id must be given together.")
+    shuffle_rows = shuffle is None or bool(shuffle)
+    if sampler is not None:
+        if shuffle or num_shards is not None or num_samples is not None:
+            raise ValueError(
+                f"{owner}: a sampler decides the rows alone; leave out shuffle, num_shards, "
+                "shard_id and num_samples."
+            )
+        chosen = reusable(owner, sampler)
+    elif num_shards is not None and shard_id is not None:
+        chosen = DistributedSampler(num_shards, shard_id, shuffle_rows, num_samples)
+    elif shuffle_rows:
+        chosen = RandomSampler(num_samples=num_samples)
+    else:
+        chosen = SequentialSampler(num_samples=num_samples)
+    return Sampled(open_table, chosen)
+
+
+def runs_once(source: Any) -> bool:
+    """Whether ``source`` is one of Python's own iterators, which no ``__iter__`` can rewind."""
+    return isinstance(source, Iterator) and not inspect.isfunction(type(source).__iter__)
+
+
+def reusable(owner: str, sampler: Iterable[int]) -> Iterable[int]:
+    """Return a sampler that can serve every epoch."""
+    if not isinstance(sampler, Iterable) or isinstance(sampler, str):
+        raise TypeError(
+            f"{owner}: sampler must be a Sampler or a list of indices, got {sampler!r}."
+        )
+    return list(sampler) if runs_once(sampler) else sampler

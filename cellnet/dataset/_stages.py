@@ -3,72 +3,15 @@
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
 
-from cellnet.core.arguments import positive_int
-from cellnet.dataset._checks import Names, column_list, column_slots
-from cellnet.dataset._rows import Pass, Positions, Row, Stream, Table, dense_table
+from cellnet.dataset._rows import Pass, Positions, Row, Stream, Table, dense_table, resized, unknown
 from cellnet.dataset._run import Run, call_seeded
 from cellnet.dataset._threads import spread
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class BatchInfo:
-    """Tells ``per_batch_map``, or a callable ``batch_size``, where the pass stands."""
-
-    epoch: int
-    batch: int
-
-    def get_epoch_num(self) -> int:
-        """Return the number of the epoch, from 0."""
-        return self.epoch
-
-    def get_batch_num(self) -> int:
-        """Return the number of the batch within its epoch, from 0."""
-        return self.batch
-
-
-class Rewiring:
-    """Which columns a function reads, and where its results go.
-
-    As many results as inputs take the inputs' places. Otherwise the results come first and the
-    untouched columns follow.
-    """
-
-    def __init__(
-        self, owner: str, columns: list[str], inputs: Names, outputs: Names | None
-    ) -> None:
-        self.owner = owner
-        self.slots = column_slots(owner, inputs, columns)
-        self.outputs = column_list(owner, outputs or inputs)
-        self.columns = column_list(owner, self.merge(columns, self.outputs))
-
-    def merge(self, row: Row, results: Row) -> list[Any]:
-        """Return ``row`` with ``results`` instead of the columns that were read."""
-        if len(results) != len(self.outputs):
-            raise ValueError(
-                f"{self.owner}: the function returned {len(results)} values for the columns "
-                f"{self.outputs}. Return a tuple with one each, or name them in output_columns."
-            )
-        if len(results) != len(self.slots):
-            return [*results, *(value for i, value in enumerate(row) if i not in self.slots)]
-        merged = list(row)
-        for slot, value in zip(self.slots, results, strict=True):
-            merged[slot] = value
-        return merged
-
-
-def _resized(size: float | None, change: Callable[[int], int]) -> float | None:
-    return size if size is None or size == math.inf else change(int(size))
-
-
-def _unknown(size: float | None) -> float | None:
-    return size if size == math.inf else None
 
 
 def map_blocks(source: Pass, function: Callable[[Row], Row]) -> Table | None:
@@ -91,45 +34,6 @@ def map_rows(source: Pass, function: Callable[[Row], Row], key: int = 0, workers
         return spread(apply, list(zip(at.tolist(), source.rows(at), strict=True)), workers)
 
     return Table(source.size, rows, chunk=source.chunk)
-
-
-def batch(
-    source: Pass,
-    size: int | Callable[[BatchInfo], int],
-    drop_remainder: bool,
-    collate: Callable[[list[Row], int], Row],
-    plain: bool,
-    epoch: int,
-) -> Pass:
-    """Group rows with ``collate(rows, batch_number)``, which only stacks if ``plain``."""
-
-    def grouped() -> Iterator[Row]:
-        rows = source.read()
-        for number in itertools.count():
-            wanted = size(BatchInfo(epoch, number)) if callable(size) else size
-            group = list(itertools.islice(rows, positive_int("batch", "batch_size", wanted)))
-            if not group or (drop_remainder and len(group) < wanted):
-                return
-            yield collate(group, number)
-
-    if callable(size):
-        return Stream(_unknown(source.size), grouped())
-
-    def count(rows: int) -> int:
-        return rows // size if drop_remainder else -(-rows // size)
-
-    if isinstance(source, Stream):
-        return Stream(_resized(source.size, count), grouped())
-    positions, block = np.arange(source.size), source.block if plain else None
-
-    def batches(at: Positions) -> list[Row]:
-        found = []
-        for number in at.tolist():
-            members = positions[number * size : (number + 1) * size]
-            found.append(block(members) if block else collate(source.rows(members), number))
-        return found
-
-    return Table(count(source.size), batches, chunk=1)
 
 
 def shuffle(source: Pass, buffer_size: int, rng: np.random.Generator) -> Pass:
@@ -165,7 +69,7 @@ def skip(source: Pass, count: int) -> Pass:
     """Drop the first ``count`` rows."""
     if isinstance(source, Table):
         return source.select(np.arange(count, source.size))
-    return Stream(_resized(source.size, lambda size: max(size - count, 0)), source.read(count))
+    return Stream(resized(source.size, lambda size: max(size - count, 0)), source.read(count))
 
 
 def pick(source: Pass, positions: Positions) -> Pass:
@@ -173,13 +77,14 @@ def pick(source: Pass, positions: Positions) -> Pass:
     if isinstance(source, Table):
         return source.select(positions)
     wanted = set(positions.tolist())
-    return Stream(len(wanted), (row for i, row in enumerate(source.rows) if i in wanted))
+    rows = enumerate(itertools.islice(source.rows, max(wanted) + 1))  # it may be endless
+    return Stream(len(wanted), (row for i, row in rows if i in wanted))
 
 
 def keep(source: Pass, predicate: Callable[[Row], Any], key: int) -> Pass:
     """Keep the rows that satisfy ``predicate``."""
     kept = (row for i, row in enumerate(source.read()) if call_seeded(key + i, predicate, row))
-    return Stream(_unknown(source.size), kept)
+    return Stream(unknown(source.size), kept)
 
 
 def repeat(open_pass: Callable[[Run], Pass], count: int | None, run: Run) -> Pass:
@@ -196,7 +101,7 @@ def repeat(open_pass: Callable[[Run], Pass], count: int | None, run: Run) -> Pas
             if row is None and count is None:
                 return
 
-    size = math.inf if count is None else _resized(first.size, lambda size: size * count)
+    size = math.inf if count is None else resized(first.size, lambda size: size * count)
     return Stream(size, rounds())
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from cellnet.core.arguments import fraction, positive_int
 from cellnet.core.dtypes import as_dtype
+from cellnet.dataset._checks import padded_shape
 from cellnet.dataset._images import is_pil
 from cellnet.dataset._rows import Array, pad_end
 from cellnet.dataset._run import row_rng
@@ -194,12 +195,10 @@ class PadEnd(Transform):
     """Pad with ``pad_value``, or cut, at the end of each axis; a size of None keeps an axis."""
 
     def __init__(self, pad_shape: Sequence[int | None], pad_value: Any = None) -> None:
-        self.pad_shape, self.pad_value = pad_shape, pad_value
+        self.pad_shape, self.pad_value = padded_shape("PadEnd", pad_shape), pad_value
 
     def __call__(self, value: Any) -> Array:
-        array = np.asarray(value)
-        shape = [array.shape[i] if size is None else size for i, size in enumerate(self.pad_shape)]
-        return pad_end("PadEnd", array, shape, self.pad_value)
+        return pad_end("PadEnd", np.asarray(value), self.pad_shape, self.pad_value)
 
 
 class Relational(enum.StrEnum):

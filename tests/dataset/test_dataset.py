@@ -111,6 +111,47 @@ def test_shuffle_draws_from_its_buffer(source):
     assert all(value < position + 5 for position, value in enumerate(order))
 
 
+def test_shards_cover_the_rows_whatever_their_seeds():
+    def shard(number):
+        ds.set_seed(number)
+        return values(count(12, shuffle=True, num_shards=3, shard_id=number))
+
+    assert sorted(shard(0) + shard(1) + shard(2)) == list(range(12))
+
+
+def test_unseeded_shards_of_a_part_are_disjoint():
+    parts = [count(40).split([30, 10])[0] for _ in range(2)]
+    for number, part in enumerate(parts):
+        part.use_sampler(ds.DistributedSampler(2, number))
+    assert len({*values(parts[0]), *values(parts[1])}) == 30
+
+
+def test_split_holds_a_users_sampler_still_and_ends_on_an_endless_source():
+    class Own(ds.Sampler):
+        def __iter__(self):
+            return iter(ds.row_rng().sample(range(20), 20))
+
+    for data in (count(20, sampler=Own()), count(20).repeat()):
+        train, test = data.split([0.5, 0.5])
+        assert {*values(train), *values(train)}.isdisjoint(values(test))
+
+
+def test_measuring_uses_up_no_iterator():
+    sampled, stream = count(sampler=iter([4, 2])), ds.GeneratorDataset(map(int, "12"), ["x"])
+    assert len(sampled) == 2 and values(sampled) == values(sampled) == [4, 2]
+    with pytest.raises(TypeError, match="use it up"):
+        stream.output_shapes()
+    assert [int(x) for (x,) in list(stream)] == [1, 2]
+
+
+def test_column_names_pick_from_a_dict():
+    assert values(ds.NumpySlicesDataset({"x": [1], "y": [2]}, ["y", "x"])) == [2]
+
+
+def test_padded_batch_pads_by_default():
+    assert values(count(3).map(np.ones).padded_batch(3)) == [[[0, 0], [1, 0], [1, 1]]]
+
+
 def test_unseeded_shards_cover_every_epoch_exactly():
     shards = [count(12, shuffle=True, num_shards=3, shard_id=i) for i in range(3)]
     epochs = [[x for shard in shards for x in values(shard)] for _ in range(2)]
@@ -198,7 +239,14 @@ def test_a_generator_object_never_loses_rows_silently():
     [
         (lambda: count().batch(0), "batch_size must be at least 1"),
         (lambda: count().map(abs, "y"), "no column 'y'"),
-        (lambda: count().map(vision.HWC2CHW), "callable object"),
+        (lambda: count().map(vision.HWC2CHW), r"write HWC2CHW\(\)"),
+        (lambda: count().batch(2, 4), "drop_remainder must be True or False"),
+        (lambda: count().map(lambda x: x or "none").batch(2), "mixes rows of text and of numbers"),
+        (lambda: count().map(lambda x: {int(x): x}).batch(2), r"keys \[0\] and of the keys \[1\]"),
+        (lambda: count().map(lambda x: [[1], []]), "does not make an array"),
+        (lambda: count().padded_batch(2, pad_info={"x": ([None], 0)}), "cannot pad shape"),
+        (lambda: count(sampler=ds.SequentialSampler(10)), "10 is outside"),
+        (lambda: ds.GeneratorDataset("rows.csv", ["x"]), "must give rows"),
         (lambda: count().map(lambda x: (x, x)), "returned 2 values"),
         (lambda: count().map(lambda x: None), "got None"),
         (lambda: count().map(np.arange).batch(2), "column 'x' must have one shape"),
