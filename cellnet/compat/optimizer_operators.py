@@ -1,35 +1,58 @@
 """Operators that update one weight and its slots in place, for optimizers written by hand."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from cellnet.compat.operators.declaring import Operator
-from cellnet.compat.primitive import Primitive
+from cellnet.compat.operators.declaring import NonNegative, Operator
 from cellnet.core.tensor import Tensor
 from cellnet.nn import _update_rules as rules
 from cellnet.nn._fused_step import apply_rule
+from cellnet.ops._creation import zeros_like
 from cellnet.ops._gradient_tools import float_status
 
 __all__ = [
+    "SGD",
     "Adam",
+    "AdamNoUpdateParam",
     "AdamWeightDecay",
     "ApplyAdaMax",
     "ApplyAdadelta",
     "ApplyAdagrad",
+    "ApplyAdagradDA",
+    "ApplyAdagradV2",
+    "ApplyAdamWithAmsgrad",
+    "ApplyAdamWithAmsgradV2",
+    "ApplyAddSign",
     "ApplyCenteredRMSProp",
     "ApplyFtrl",
     "ApplyGradientDescent",
     "ApplyMomentum",
+    "ApplyPowerSign",
+    "ApplyProximalAdagrad",
+    "ApplyProximalGradientDescent",
     "ApplyRMSProp",
     "FloatStatus",
     "FusedWeightScaleApplyMomentum",
 ]
 
 
-class Adam(Primitive):
+def adam_step(
+    state: Sequence[Tensor], gradient: Tensor, settings: Sequence[Any], use_nesterov: bool = False
+) -> tuple[Tensor, ...]:
+    """Take a step with the settings in the order of `Adam`'s call, and return the state."""
+    names = "beta1_power", "beta2_power", "lr", "beta1", "beta2", "eps"
+    if len(settings) != len(names):
+        raise TypeError(f"Adam: needs {', '.join(names)} and the gradient after the slots.")
+    named = dict(zip(names, settings, strict=True))
+    apply_rule(rules.adam, state, gradient, use_nesterov=use_nesterov, **named)
+    return tuple(state)
+
+
+class Adam(Operator):
     """One step of `nn.Adam`'s formula. Returns `(var, m, v)`."""
 
-    def __init__(self, use_locking: bool = False, use_nesterov: bool = False) -> None:
-        self.use_nesterov = use_nesterov
+    use_locking: bool = False
+    use_nesterov: bool = False
 
     def __call__(
         self,
@@ -44,17 +67,60 @@ class Adam(Primitive):
         epsilon: Any,
         gradient: Tensor,
     ) -> tuple[Tensor, ...]:
-        powers = {"beta1_power": beta1_power, "beta2_power": beta2_power}
-        settings = {"lr": lr, "beta1": beta1, "beta2": beta2, "eps": epsilon, **powers}
-        apply_rule(rules.adam, (var, m, v), gradient, use_nesterov=self.use_nesterov, **settings)
-        return var, m, v
+        settings = beta1_power, beta2_power, lr, beta1, beta2, epsilon
+        return adam_step((var, m, v), gradient, settings, self.use_nesterov)
 
 
-class AdamWeightDecay(Primitive):
+class AdamNoUpdateParam(Operator):
+    """`Adam` with no weight. Returns what it would add to one."""
+
+    use_locking: bool = False
+    use_nesterov: bool = False
+
+    def __call__(self, m: Tensor, v: Tensor, *settings_and_gradient: Any) -> Tensor:
+        *settings, gradient = settings_and_gradient
+        return adam_step((zeros_like(m), m, v), gradient, settings, self.use_nesterov)[0]
+
+
+class ApplyAdamWithAmsgrad(Operator):
+    """`Adam` that divides by `vhat`, the largest `v` so far. Returns `(var, m, v, vhat)`."""
+
+    beta1: float = 0.9
+    beta2: float = 0.999
+    epsilon: float = 1e-8
+    use_locking: bool = False
+
+    def __call__(
+        self,
+        var: Tensor,
+        m: Tensor,
+        v: Tensor,
+        vhat: Tensor,
+        beta1_power: Any,
+        beta2_power: Any,
+        lr: Any,
+        grad: Tensor,
+    ) -> tuple[Tensor, ...]:
+        settings = beta1_power, beta2_power, lr, self.beta1, self.beta2, self.epsilon
+        return adam_step((var, m, v, vhat), grad, settings)
+
+
+class ApplyAdamWithAmsgradV2(Operator):
+    """`ApplyAdamWithAmsgrad` with the settings and the gradient of `Adam`'s call after `vhat`."""
+
+    use_locking: bool = False
+
+    def __call__(
+        self, var: Tensor, m: Tensor, v: Tensor, vhat: Tensor, *settings_and_gradient: Any
+    ) -> tuple[Tensor, ...]:
+        *settings, gradient = settings_and_gradient
+        return adam_step((var, m, v, vhat), gradient, settings)
+
+
+class AdamWeightDecay(Operator):
     """One step of `nn.AdamWeightDecay`'s formula. Returns `(var, m, v)`."""
 
-    def __init__(self, use_locking: bool = False) -> None:
-        super().__init__()
+    use_locking: bool = False
 
     def __call__(
         self,
@@ -73,15 +139,16 @@ class AdamWeightDecay(Primitive):
         return var, m, v
 
 
-class ApplyMomentum(Primitive):
+class ApplyMomentum(Operator):
     """One step of `nn.Momentum`'s formula. Returns `variable`. `gradient_scale` must be 1."""
 
-    def __init__(
-        self, use_nesterov: bool = False, use_locking: bool = False, gradient_scale: float = 1.0
-    ) -> None:
-        if gradient_scale != 1:
-            raise ValueError(f"ApplyMomentum: gradient_scale must be 1, got {gradient_scale}.")
-        self.use_nesterov = use_nesterov
+    use_nesterov: bool = False
+    use_locking: bool = False
+    gradient_scale: float = 1.0
+
+    def _prepare(self) -> None:
+        if self.gradient_scale != 1:
+            raise ValueError(f"ApplyMomentum: gradient_scale must be 1, got {self.gradient_scale}.")
 
     def __call__(
         self,
@@ -96,7 +163,7 @@ class ApplyMomentum(Primitive):
         return variable
 
 
-class FusedWeightScaleApplyMomentum(Primitive):
+class FusedWeightScaleApplyMomentum(Operator):
     """`ApplyMomentum` with the gradient `(gradient + weight_decay * variable) * loss_scale`."""
 
     def __call__(
@@ -135,6 +202,107 @@ class ApplyAdagrad(Operator):
     def __call__(self, var: Tensor, accum: Tensor, lr: Any, grad: Tensor) -> tuple[Tensor, ...]:
         apply_rule(rules.adagrad, (var, accum), grad, lr=lr, update_slots=self.update_slots)
         return var, accum
+
+
+class ApplyAdagradV2(Operator):
+    """`ApplyAdagrad` that divides by `sqrt(accum) + epsilon`."""
+
+    epsilon: float
+    update_slots: bool = True
+
+    def __call__(self, var: Tensor, accum: Tensor, lr: Any, grad: Tensor) -> tuple[Tensor, ...]:
+        settings = {"lr": lr, "epsilon": self.epsilon, "update_slots": self.update_slots}
+        apply_rule(rules.offset_adagrad, (var, accum), grad, **settings)
+        return var, accum
+
+
+class ApplyAdagradDA(Operator):
+    """One step of dual averaging (Duchi and others, 2011). Returns `var`."""
+
+    use_locking: bool = False
+
+    def __call__(
+        self,
+        var: Tensor,
+        gradient_accumulator: Tensor,
+        gradient_squared_accumulator: Tensor,
+        grad: Tensor,
+        lr: Any,
+        l1: Any,
+        l2: Any,
+        global_step: Any,
+    ) -> Tensor:
+        state = var, gradient_accumulator, gradient_squared_accumulator
+        apply_rule(rules.dual_averaging, state, grad, lr=lr, l1=l1, l2=l2, step=global_step)
+        return var
+
+
+class ApplyProximalGradientDescent(Operator):
+    """`var -= alpha * delta`, then shrunk as by `nn.ProximalAdagrad`. Returns `var`."""
+
+    def __call__(self, var: Tensor, alpha: Any, l1: Any, l2: Any, delta: Tensor) -> Tensor:
+        apply_rule(rules.proximal_descent, (var,), delta, lr=alpha, l1=l1, l2=l2)
+        return var
+
+
+class ApplyProximalAdagrad(Operator):
+    """One step of `nn.ProximalAdagrad`'s formula. Returns `(var, accum)`."""
+
+    use_locking: bool = False
+
+    def __call__(
+        self, var: Tensor, accum: Tensor, lr: Any, l1: Any, l2: Any, grad: Tensor
+    ) -> tuple[Tensor, ...]:
+        apply_rule(rules.proximal_adagrad, (var, accum), grad, lr=lr, l1=l1, l2=l2)
+        return var, accum
+
+
+class ApplyAddSign(Operator):
+    """`var -= lr * (alpha + sign_decay * sign(grad * m)) * grad`. Returns `(var, m)`.
+
+    `m` is a running average of the gradient, which keeps `beta` of its old value.
+    """
+
+    _is_power = False
+
+    def __call__(
+        self, var: Tensor, m: Tensor, lr: Any, alpha: Any, sign_decay: Any, beta: Any, grad: Tensor
+    ) -> tuple[Tensor, ...]:
+        settings = {"lr": lr, "alpha": alpha, "sign_decay": sign_decay, "beta": beta}
+        apply_rule(rules.sign_agreement, (var, m), grad, is_power=self._is_power, **settings)
+        return var, m
+
+
+class ApplyPowerSign(ApplyAddSign):
+    """`ApplyAddSign` with the factor `exp(alpha * sign_decay * sign(grad * m))`."""
+
+    _is_power = True
+
+
+class SGD(Operator):
+    """One step of `nn.SGD`'s formula. `stat` is positive before the first. Returns `parameters`."""
+
+    dampening: NonNegative = 0.0
+    weight_decay: NonNegative = 0.0
+    nesterov: bool = False
+
+    def _prepare(self) -> None:
+        if self.nesterov and self.dampening:
+            raise ValueError(f"SGD: nesterov needs no dampening, got {self.dampening}.")
+
+    def __call__(
+        self,
+        parameters: Tensor,
+        gradient: Tensor,
+        learning_rate: Any,
+        accum: Tensor,
+        momentum: Any,
+        stat: Tensor,
+    ) -> Tensor:
+        settings = {name: getattr(self, name) for name in self._settings}
+        settings |= {"lr": learning_rate, "momentum": momentum}
+        apply_rule(rules.any_descent, (parameters, accum, stat), gradient, **settings)
+        return parameters
 
 
 class ApplyAdadelta(Operator):
@@ -239,7 +407,7 @@ class ApplyCenteredRMSProp(Operator):
         return var
 
 
-class FloatStatus(Primitive):
+class FloatStatus(Operator):
     """Returns `[1.0]` if any element is infinite or NaN, and otherwise `[0.0]`."""
 
     __call__ = staticmethod(float_status)

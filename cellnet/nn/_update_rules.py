@@ -122,3 +122,75 @@ def ftrl(w: A, g: A, total: A, linear: A, *, lr: A, l1: A, l2: A, lr_power: A) -
 
 def scaled_momentum(w: A, g: A, v: A, *, lr: A, keep: A, decay: A, scale: A) -> State:
     return momentum(w, (g + decay * w) * scale, v, lr=lr, momentum=keep, use_nesterov=False)
+
+
+def any_descent(
+    w: A, g: A, v: A, first: A, *, lr: A, momentum: A, dampening: A, weight_decay: A, nesterov: bool
+) -> State:
+    """Do as `descent`, `momentum` or `dampened`, whichever a momentum that may vary calls for."""
+    g = _with_decay(g, w, weight_decay)
+    moved, *slots = dampened(w, g, v, first, lr=lr, momentum=momentum, dampening=dampening)
+    moved = w - lr * (g + momentum * slots[0]) if nesterov else moved
+    pairs = zip((moved, *slots), (w - lr * g, v, first), strict=True)
+    return tuple(jnp.where(momentum > 0, *pair) for pair in pairs)
+
+
+def offset_adagrad(w: A, g: A, total: A, *, lr: A, epsilon: A, update_slots: bool) -> State:
+    total = total + g * g if update_slots else total
+    return w - lr * g / (jnp.sqrt(total) + epsilon), total
+
+
+def _shrunk(x: A, by: A) -> A:
+    return x - jnp.clip(x, -by, by)
+
+
+def proximal_descent(w: A, g: A, *, lr: A, l1: A, l2: A) -> State:
+    return (_shrunk(w - lr * g, lr * l1) / (1 + lr * l2),)
+
+
+def proximal_adagrad(w: A, g: A, total: A, *, lr: A, l1: A, l2: A) -> State:
+    total = total + g * g
+    rate = jnp.where(total > 0, lr * jax.lax.rsqrt(total), 0)
+    return *proximal_descent(w, g, lr=rate, l1=l1, l2=l2), total
+
+
+def dual_averaging(w: A, g: A, total: A, squares: A, *, lr: A, l1: A, l2: A, step: A) -> State:
+    total, squares = total + g, squares + g * g
+    return -lr * _shrunk(total, l1 * step) / (l2 * step * lr + jnp.sqrt(squares)), total, squares
+
+
+def sign_agreement(
+    w: A, g: A, m: A, *, lr: A, alpha: A, sign_decay: A, beta: A, is_power: bool
+) -> State:
+    m = _average(m, g, beta)
+    agreement = sign_decay * jnp.sign(g) * jnp.sign(m)
+    return w - lr * (jnp.exp(alpha * agreement) if is_power else alpha + agreement) * g, m
+
+
+def averaged_descent(
+    w: A, g: A, mu: A, eta: A, mean: A, *, lr: A, step: A, lambd: A, alpha: A, t0: A
+) -> State:
+    eta = jnp.where(step == 1, lr, eta)
+    w = w * (1 - lambd * eta) - eta * g
+    mean = jnp.where(mu == 1, w, mean + mu * (w - mean))
+    return w, 1 / jnp.maximum(1, step - t0), lr / (1 + lambd * lr * step) ** alpha, mean
+
+
+def rprop(
+    w: A,
+    g: A,
+    last: A,
+    size: A,
+    *,
+    lr: A,
+    step: A,
+    etaminus: A,
+    etaplus: A,
+    step_size_min: A,
+    step_size_max: A,
+) -> State:
+    agreement = jnp.sign(g) * jnp.sign(last)
+    growth = jnp.select([agreement > 0, agreement < 0], [etaplus, etaminus], 1)
+    size = jnp.clip(jnp.where(step == 1, lr, size) * growth, step_size_min, step_size_max)
+    g = jnp.where(agreement < 0, 0, g)
+    return w - size * jnp.sign(g), g, size

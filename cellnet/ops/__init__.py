@@ -11,6 +11,7 @@ from cellnet.compat.operators.losses import *
 from cellnet.compat.operators.math import *
 from cellnet.compat.operators.random import *
 from cellnet.compat.operators.recurrent import *
+from cellnet.compat.operators.sparse_updates import *
 from cellnet.compat.optimizer_operators import *
 from cellnet.compat.primitive import *
 from cellnet.compat.respelled_ops import *

@@ -49,6 +49,7 @@ class ArrayMethods(ConversionMethods, WriteMethods):
     argwhere = _selection.argwhere
     diagflat = _diagonals.diagflat
     choose = _gather.choose
+    col2im = _patches.col2im
     fold = _patches.fold
     unfold = _patches.unfold
     dsplit = _joining.dsplit

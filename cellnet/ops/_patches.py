@@ -7,12 +7,14 @@ import jax.numpy as jnp
 
 from cellnet.core.arguments import per_axis, positive_int
 from cellnet.core.dispatch import Operand, op
+from cellnet.core.tensor import Tensor
 from cellnet.kernels.layout import channels_first, channels_last
 from cellnet.ops._operands import float_input, require_images, require_input
 from cellnet.ops._sliding import PerAxis, Sliding
 
 __all__ = [
     "channel_shuffle",
+    "col2im",
     "depth_to_space",
     "fold",
     "pixel_shuffle",
@@ -132,3 +134,17 @@ def image_patches(x: Operand, sliding: Sliding) -> jax.Array:
     require_images(x, [2])
     taps = _taps(x, sliding).swapaxes(1, 2)
     return taps.reshape(x.shape[0], math.prod(taps.shape[1:3]), *taps.shape[3:])
+
+
+def col2im(
+    input_x: Tensor,
+    output_size: PerAxis,
+    kernel_size: PerAxis,
+    dilation: PerAxis,
+    padding_value: PerAxis,
+    stride: PerAxis,
+) -> Tensor:
+    """`fold` for columns of shape `(batch, channels, taps, windows)`."""
+    if input_x.ndim != 4:
+        raise ValueError(f"ops.col2im: needs an input with 4 axes, got shape {input_x.shape}.")
+    return fold(input_x.flatten(1, 2), output_size, kernel_size, dilation, padding_value, stride)

@@ -1,7 +1,9 @@
-"""Printing, summaries, gradient hooks and host functions as class-style operators."""
+"""Printing, assertions, summaries, gradient hooks and host functions as class-style operators."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
+
+import numpy as np
 
 from cellnet.compat.operators.declaring import Operator
 from cellnet.compat.primitive import Primitive
@@ -9,12 +11,17 @@ from cellnet.core import trees
 from cellnet.core.state import note_effect
 from cellnet.core.tensor import Tensor
 from cellnet.nn._summaries import keep_for_summary
+from cellnet.ops._conversion import clone
+from cellnet.ops._operator_forms import require_finite
 from cellnet.transforms.custom import call_with_bprop, with_gradient
 
 __all__ = [
+    "Assert",
+    "CheckNumerics",
     "Custom",
     "HistogramSummary",
     "HookBackward",
+    "IdentityN",
     "ImageSummary",
     "InsertGradientOf",
     "Print",
@@ -34,6 +41,32 @@ class Print(Operator):
     """`ops.print_`."""
 
     __call__ = staticmethod(print_)
+
+
+class Assert(Operator):
+    """Raise `RuntimeError` unless a tensor is true, showing `summarize` elements of each other."""
+
+    summarize: int = 3
+
+    def __call__(self, condition: Tensor | bool, input_data: Sequence[Any]) -> None:
+        if not condition:
+            shown = [np.ravel(each)[: self.summarize].tolist() for each in input_data]
+            raise RuntimeError(f"Assert: assert failed, with the data {shown}.")
+
+
+class CheckNumerics(Operator):
+    """Hand a tensor on, and raise `RuntimeError` if an element is infinite or NaN."""
+
+    def __call__(self, x: Tensor) -> Tensor:
+        require_finite(x)
+        return clone(x)
+
+
+class IdentityN(Operator):
+    """Hand several tensors on."""
+
+    def __call__(self, x: Sequence[Tensor]) -> tuple[Tensor, ...]:
+        return tuple(map(clone, x))
 
 
 class ScalarSummary(Operator):

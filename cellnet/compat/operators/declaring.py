@@ -1,11 +1,33 @@
 """The two short ways to declare a class-style operator: by its function, or by its settings."""
 
+import functools
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, Generic, ParamSpec, TypeAlias, TypeVar, dataclass_transform
+from typing import (
+    Annotated,
+    Any,
+    ClassVar,
+    Generic,
+    Literal,
+    ParamSpec,
+    TypeAlias,
+    TypeVar,
+    dataclass_transform,
+    get_args,
+    get_origin,
+)
 
 from cellnet.compat.primitive import Primitive
-from cellnet.core.arguments import flag, integer, name_of, number
+from cellnet.core.arguments import (
+    flag,
+    fraction,
+    integer,
+    name_of,
+    non_negative,
+    number,
+    one_of,
+    positive_int,
+)
 from cellnet.core.dispatch import as_option
 from cellnet.core.dtypes import DType, as_dtype
 from cellnet.core.symbols import deferrable
@@ -13,6 +35,7 @@ from cellnet.core.symbols import deferrable
 P = ParamSpec("P")
 R = TypeVar("R")
 
+Check: TypeAlias = Callable[[object, str, Any], Any]
 Ints: TypeAlias = int | Sequence[int]
 
 
@@ -20,6 +43,10 @@ def _ints(owner: object, argument: str, value: Any) -> Ints:
     if isinstance(value, tuple | list):
         return tuple([integer(owner, argument, each) for each in value])
     return integer(owner, argument, value)
+
+
+def _int_list(owner: object, argument: str, value: Any) -> Ints:
+    return _ints(owner, argument, as_option(value))
 
 
 def _text(owner: object, argument: str, value: Any) -> str:
@@ -32,7 +59,13 @@ def _any_option(owner: object, argument: str, value: Any) -> Any:
     return as_option(value)
 
 
-_CHECKS: dict[Any, Callable[[object, str, Any], Any]] = {
+IntList: TypeAlias = Annotated[Sequence[int], _int_list]
+Count: TypeAlias = Annotated[int, positive_int]
+Size: TypeAlias = Annotated[int, functools.partial(integer, least=0)]
+Fraction: TypeAlias = Annotated[float, fraction]
+NonNegative: TypeAlias = Annotated[float, non_negative]
+
+_CHECKS: dict[Any, Check] = {
     bool: flag,
     int: integer,
     float: number,
@@ -41,6 +74,14 @@ _CHECKS: dict[Any, Callable[[object, str, Any], Any]] = {
     DType: lambda owner, argument, value: as_dtype(value),
 }
 _REQUIRED = inspect.Parameter.empty
+
+
+def _check_for(kind: Any) -> Check:
+    """Return what checks a setting with this annotation."""
+    origin, members = get_origin(kind), get_args(kind)
+    if origin is Literal:
+        return functools.partial(one_of, choices=members)
+    return members[1] if origin is Annotated else _CHECKS.get(kind, _any_option)
 
 
 class _SettingsSignature:
@@ -61,13 +102,13 @@ class Operator(Primitive):
     Unlike a dataclass it generates no code, so hundreds cost little to import.
     """
 
-    _settings: ClassVar[dict[str, tuple[Any, Callable[[object, str, Any], Any]]]] = {}
+    _settings: ClassVar[dict[str, tuple[Any, Check]]] = {}
     __signature__ = _SettingsSignature()
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         cls._settings = cls._settings | {
-            name: (vars(cls).get(name, _REQUIRED), _CHECKS.get(kind, _any_option))
+            name: (vars(cls).get(name, _REQUIRED), _check_for(kind))
             for name, kind in inspect.get_annotations(cls).items()
             if cls.__module__.startswith("cellnet.")
         }
@@ -97,10 +138,12 @@ class Calling(Operator, Generic[P, R]):
         raise NotImplementedError
 
 
-def calling(function: Callable[P, R]) -> type[Calling[P, R]]:
-    """Make the operator for a function. `name_operators` names it."""
+def calling(function: Callable[P, R], **hints: bool) -> type[Calling[P, R]]:
+    """Make the operator for a function, with flags that are only hints. See `name_operators`."""
     call: Any = function if hasattr(function, "definition") else deferrable(function)
-    return type("Calling", (Calling,), {"__call__": staticmethod(call), "__doc__": call.__doc__})
+    members = {"__call__": staticmethod(call), "__doc__": call.__doc__, **hints}
+    members |= {"__annotations__": dict.fromkeys(hints, bool), "__module__": __name__}
+    return type("Calling", (Calling,), members)
 
 
 def name_operators(scope: dict[str, Any]) -> None:

@@ -1,8 +1,10 @@
 """Object detection as class-style operators."""
 
 from collections.abc import Sequence
+from typing import Literal
 
-from cellnet.compat.primitive import Primitive
+from cellnet.compat.operators.declaring import Count, Operator, Size
+from cellnet.compat.operators.random import stream_of
 from cellnet.core.tensor import Tensor
 from cellnet.ops import _boxes, _regions
 
@@ -18,55 +20,41 @@ __all__ = [
 ]
 
 
-class IOU(Primitive):
+class IOU(Operator):
     """`ops.iou`."""
 
-    def __init__(self, mode: str = "iou") -> None:
-        self.mode = mode
+    mode: Literal["iou", "iof"] = "iou"
 
     def __call__(self, anchor_boxes: Tensor, gt_boxes: Tensor) -> Tensor:
         return _boxes.iou(anchor_boxes, gt_boxes, self.mode)
 
 
-class NMSWithMask(Primitive):
+class NMSWithMask(Operator):
     """`ops.nms_with_mask`."""
 
-    def __init__(self, iou_threshold: float = 0.5) -> None:
-        self.iou_threshold = iou_threshold
+    iou_threshold: float = 0.5
 
     def __call__(self, bboxes: Tensor) -> tuple[Tensor, ...]:
         return _boxes.nms_with_mask(bboxes, self.iou_threshold)
 
 
-class BoundingBoxEncode(Primitive):
+class BoundingBoxEncode(Operator):
     """`ops.bounding_box_encode`."""
 
-    def __init__(
-        self,
-        means: Sequence[float] = (0.0, 0.0, 0.0, 0.0),
-        stds: Sequence[float] = (1.0, 1.0, 1.0, 1.0),
-    ) -> None:
-        self.means = means
-        self.stds = stds
+    means: Sequence[float] = (0.0, 0.0, 0.0, 0.0)
+    stds: Sequence[float] = (1.0, 1.0, 1.0, 1.0)
 
     def __call__(self, anchor_box: Tensor, groundtruth_box: Tensor) -> Tensor:
         return _boxes.bounding_box_encode(anchor_box, groundtruth_box, self.means, self.stds)
 
 
-class BoundingBoxDecode(Primitive):
+class BoundingBoxDecode(Operator):
     """`ops.bounding_box_decode`."""
 
-    def __init__(
-        self,
-        max_shape: Sequence[int],
-        means: Sequence[float] = (0.0, 0.0, 0.0, 0.0),
-        stds: Sequence[float] = (1.0, 1.0, 1.0, 1.0),
-        wh_ratio_clip: float = 0.016,
-    ) -> None:
-        self.max_shape = max_shape
-        self.means = means
-        self.stds = stds
-        self.wh_ratio_clip = wh_ratio_clip
+    max_shape: Sequence[int]
+    means: Sequence[float] = (0.0, 0.0, 0.0, 0.0)
+    stds: Sequence[float] = (1.0, 1.0, 1.0, 1.0)
+    wh_ratio_clip: float = 0.016
 
     def __call__(self, anchor_box: Tensor, deltas: Tensor) -> Tensor:
         return _boxes.bounding_box_decode(
@@ -74,41 +62,32 @@ class BoundingBoxDecode(Primitive):
         )
 
 
-class CheckValid(Primitive):
+class CheckValid(Operator):
     """`ops.check_valid`."""
 
     def __call__(self, bboxes: Tensor, img_metas: Tensor) -> Tensor:
         return _boxes.check_valid(bboxes, img_metas)
 
 
-class RandomChoiceWithMask(Primitive):
+class RandomChoiceWithMask(Operator):
     """`ops.choice_with_mask`."""
 
-    def __init__(self, count: int = 256, seed: int = 0, seed2: int = 0) -> None:
-        self.count = count
-        self.seed = seed
-        self.seed2 = seed2
+    count: Count = 256
+    seed: Size = 0
+    seed2: Size = 0
 
     def __call__(self, input_x: Tensor) -> tuple[Tensor, ...]:
-        return _boxes.choice_with_mask(input_x, self.count, self.seed2 << 32 | self.seed or None)
+        return _boxes.choice_with_mask(input_x, self.count, stream_of(self.seed, self.seed2))
 
 
-class ROIAlign(Primitive):
+class ROIAlign(Operator):
     """`ops.roi_align`."""
 
-    def __init__(
-        self,
-        pooled_height: int,
-        pooled_width: int,
-        spatial_scale: float,
-        sample_num: int = 2,
-        roi_end_mode: int = 1,
-    ) -> None:
-        self.pooled_height = pooled_height
-        self.pooled_width = pooled_width
-        self.spatial_scale = spatial_scale
-        self.sample_num = sample_num
-        self.roi_end_mode = roi_end_mode
+    pooled_height: Count
+    pooled_width: Count
+    spatial_scale: float
+    sample_num: int = 2
+    roi_end_mode: Literal[0, 1] = 1
 
     def __call__(self, features: Tensor, rois: Tensor) -> Tensor:
         return _regions.roi_align(
@@ -122,12 +101,11 @@ class ROIAlign(Primitive):
         )
 
 
-class CropAndResize(Primitive):
+class CropAndResize(Operator):
     """`ops.crop_and_resize`."""
 
-    def __init__(self, method: str = "bilinear", extrapolation_value: float = 0.0) -> None:
-        self.method = method
-        self.extrapolation_value = extrapolation_value
+    method: Literal["bilinear", "nearest", "bilinear_v2"] = "bilinear"
+    extrapolation_value: float = 0.0
 
     def __call__(
         self, x: Tensor, boxes: Tensor, box_index: Tensor, crop_size: Sequence[int]

@@ -9,7 +9,9 @@ from cellnet.ops import (
     _activation,
     _arithmetic,
     _assignment,
+    _bessel,
     _bounds,
+    _colors,
     _complex,
     _conversion,
     _counting,
@@ -18,6 +20,7 @@ from cellnet.ops import (
     _dense,
     _diagonals,
     _elementary,
+    _factors,
     _gather,
     _linalg,
     _logic,
@@ -36,6 +39,7 @@ from cellnet.ops import (
 Abs = _calling(_arithmetic.abs)
 AccumulateNV2 = _calling(_arithmetic.addn)
 Add = _calling(_arithmetic.add)
+AddV2 = _calling(_arithmetic.add)
 AddN = _calling(_arithmetic.addn)
 Addcdiv = _calling(_arithmetic.addcdiv)
 Addcmul = _calling(_arithmetic.addcmul)
@@ -107,6 +111,15 @@ BesselI0 = _calling(_special.i0)
 BesselI0e = _calling(_special.bessel_i0e)
 BesselI1 = _calling(_special.bessel_i1)
 BesselI1e = _calling(_special.bessel_i1e)
+BesselJ0 = _calling(_bessel.bessel_j0)
+BesselJ1 = _calling(_bessel.bessel_j1)
+BesselK0 = _calling(_bessel.bessel_k0)
+BesselK0e = _calling(_bessel.bessel_k0e)
+BesselK1 = _calling(_bessel.bessel_k1)
+BesselK1e = _calling(_bessel.bessel_k1e)
+BesselY0 = _calling(_bessel.bessel_y0)
+BesselY1 = _calling(_bessel.bessel_y1)
+Betainc = _calling(_special.betainc)
 Digamma = _calling(_special.digamma)
 Erf = _calling(_special.erf)
 Erfc = _calling(_special.erfc)
@@ -123,6 +136,7 @@ BitwiseAnd = _calling(_logic.bitwise_and)
 BitwiseOr = _calling(_logic.bitwise_or)
 BitwiseXor = _calling(_logic.bitwise_xor)
 Equal = _calling(_logic.equal)
+EqualCount = _calling(_operator_forms.equal_count)
 Greater = _calling(_logic.greater)
 GreaterEqual = _calling(_logic.greater_equal)
 Invert = _calling(_logic.invert)
@@ -137,6 +151,7 @@ LogicalNot = _calling(_logic.logical_not)
 LogicalOr = _calling(_logic.logical_or)
 LogicalXor = _calling(_logic.logical_xor)
 NotEqual = _calling(_logic.not_equal)
+PopulationCount = _calling(_logic.population_count)
 RightShift = _calling(_logic.bitwise_right_shift)
 
 # Layers
@@ -147,12 +162,24 @@ Mish = _calling(_activation.mish)
 PReLU = _calling(_activation.prelu)
 ReLU = _calling(_activation.relu)
 ReLU6 = _calling(_activation.relu6)
+ReLUV3 = _calling(_activation.relu)
 SeLU = _calling(_activation.selu)
 Softplus = _calling(_activation.softplus)
 Softsign = _calling(_activation.softsign)
 Dense = _calling(_dense.dense)
+EmbeddingLookup = _calling(_operator_forms.rows_from)
+SquareSumAll = _calling(_operator_forms.square_sums)
+
+# Colours
+AdjustHue = _calling(_colors.adjust_hue)
+AdjustSaturation = _calling(_colors.adjust_saturation)
+HSVToRGB = _calling(_colors.hsv_to_rgb)
+RGBToHSV = _calling(_colors.rgb_to_hsv)
 
 # Matrices
+Geqrf = _calling(_factors.geqrf)
+LuSolve = _calling(_factors.lu_solve)
+Orgqr = _calling(_factors.orgqr)
 Ger = _calling(_linalg.outer)
 Trace = _calling(_linalg.trace)
 LogMatrixDeterminant = _calling(_decompositions.slogdet)
@@ -163,6 +190,7 @@ DiagPart = _calling(_diagonals.diag_part)
 MatrixBandPart = _calling(_diagonals.matrix_band_part)
 
 # Making and describing tensors
+Eps = _calling(_creation.eps)
 Eye = _calling(_creation.eye)
 Fill = _calling(_creation.fill)
 FillV2 = _calling(_creation.full)
@@ -186,6 +214,7 @@ Size = _calling(_properties.size)
 TensorShape = _calling(_properties.dyn_shape)
 
 # Moving elements
+Expand = _calling(_shape.expand)
 ExpandDims = _calling(_shape.expand_dims)
 Reshape = _calling(_shape.reshape)
 Transpose = _calling(_shape.transpose)
@@ -200,6 +229,7 @@ MaskedSelect = _calling(_selection.masked_select)
 NonZero = _calling(_selection.nonzero)
 Select = _calling(_selection.where)
 Unique = _calling(_counting.unique)
+UniqueWithPad = _calling(_counting.unique_with_pad)
 IndexFill = _calling(_scatter.index_fill)
 ScatterNd = _calling(_scatter.scatter_nd)
 TensorScatterAdd = _calling(_scatter.tensor_scatter_add)

@@ -1,7 +1,8 @@
 """Losses as class-style operators."""
 
-from cellnet.compat.primitive import Primitive
-from cellnet.core.arguments import one_of
+from typing import Literal, TypeAlias
+
+from cellnet.compat.operators.declaring import NonNegative, Operator
 from cellnet.core.dispatch import Operand
 from cellnet.core.tensor import Tensor
 from cellnet.ops import (
@@ -11,7 +12,6 @@ from cellnet.ops import (
     _probability_losses as probabilities,
     _regression_losses as numbers,
 )
-from cellnet.ops._loss_parts import REDUCTIONS
 
 __all__ = [
     "BCEWithLogitsLoss",
@@ -33,7 +33,10 @@ __all__ = [
 ]
 
 
-class SoftmaxCrossEntropyWithLogits(Primitive):
+Reduction: TypeAlias = Literal["mean", "sum", "none"]
+
+
+class SoftmaxCrossEntropyWithLogits(Operator):
     """Each row's cross-entropy with a row of probabilities, and its gradient."""
 
     def __call__(self, logits: Tensor, labels: Tensor) -> tuple[Tensor, ...]:
@@ -41,23 +44,21 @@ class SoftmaxCrossEntropyWithLogits(Primitive):
         return loss, classes.softmax_residual(logits, labels, False)
 
 
-class SparseSoftmaxCrossEntropyWithLogits(Primitive):
+class SparseSoftmaxCrossEntropyWithLogits(Operator):
     """The mean cross-entropy with class indices, or if `is_grad` its gradient."""
 
-    def __init__(self, is_grad: bool = False) -> None:
-        self.is_grad = is_grad
+    is_grad: bool = False
 
     def __call__(self, logits: Tensor, labels: Tensor) -> Tensor:
         loss = classes.softmax_cross_entropy(logits, labels, True, "mean")
         return classes.softmax_residual(logits, labels, True) if self.is_grad else loss
 
 
-class NLLLoss(Primitive):
+class NLLLoss(Operator):
     """`ops.nll_loss`, and the sum of the labels' weights."""
 
-    def __init__(self, reduction: str = "mean", ignore_index: int = -100) -> None:
-        self.reduction = one_of(self, "reduction", reduction, REDUCTIONS)
-        self.ignore_index = ignore_index
+    reduction: Reduction = "mean"
+    ignore_index: int = -100
 
     def __call__(self, logits: Tensor, labels: Tensor, weight: Tensor | None) -> tuple[Tensor, ...]:
         return classes.nll_loss_and_weight(
@@ -65,18 +66,17 @@ class NLLLoss(Primitive):
         )
 
 
-class SigmoidCrossEntropyWithLogits(Primitive):
+class SigmoidCrossEntropyWithLogits(Operator):
     """`ops.binary_cross_entropy_with_logits` of each element."""
 
     def __call__(self, logits: Tensor, label: Tensor) -> Tensor:
         return probabilities.binary_cross_entropy_with_logits(logits, label, None, None, "none")
 
 
-class BCEWithLogitsLoss(Primitive):
+class BCEWithLogitsLoss(Operator):
     """`ops.binary_cross_entropy_with_logits`."""
 
-    def __init__(self, reduction: str = "mean") -> None:
-        self.reduction = one_of(self, "reduction", reduction, REDUCTIONS)
+    reduction: Reduction = "mean"
 
     def __call__(
         self,
@@ -90,86 +90,77 @@ class BCEWithLogitsLoss(Primitive):
         )
 
 
-class BinaryCrossEntropy(Primitive):
+class BinaryCrossEntropy(Operator):
     """`ops.binary_cross_entropy`."""
 
-    def __init__(self, reduction: str = "mean") -> None:
-        self.reduction = one_of(self, "reduction", reduction, REDUCTIONS)
+    reduction: Reduction = "mean"
 
     def __call__(self, input: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor:
         return probabilities.binary_cross_entropy(input, target, weight, self.reduction)
 
 
-class KLDivLoss(Primitive):
+class KLDivLoss(Operator):
     """`ops.kl_div`."""
 
-    def __init__(self, reduction: str = "mean") -> None:
-        self.reduction = one_of(self, "reduction", reduction, (*REDUCTIONS, "batchmean"))
+    reduction: Literal["mean", "sum", "none", "batchmean"] = "mean"
 
     def __call__(self, logits: Tensor, labels: Tensor) -> Tensor:
         return probabilities.kl_div(logits, labels, self.reduction)
 
 
-class SoftMarginLoss(Primitive):
+class SoftMarginLoss(Operator):
     """`ops.soft_margin_loss`."""
 
-    def __init__(self, reduction: str = "mean") -> None:
-        self.reduction = one_of(self, "reduction", reduction, REDUCTIONS)
+    reduction: Reduction = "mean"
 
     def __call__(self, input: Tensor, target: Tensor) -> Tensor:
         return probabilities.soft_margin_loss(input, target, self.reduction)
 
 
-class SmoothL1Loss(Primitive):
+class SmoothL1Loss(Operator):
     """`ops.smooth_l1_loss`."""
 
-    def __init__(self, beta: float = 1.0, reduction: str = "none") -> None:
-        self.beta = beta
-        self.reduction = one_of(self, "reduction", reduction, REDUCTIONS)
+    beta: NonNegative = 1.0
+    reduction: Reduction = "none"
 
     def __call__(self, prediction: Tensor, target: Tensor) -> Tensor:
         return numbers.smooth_l1_loss(prediction, target, self.beta, self.reduction)
 
 
-class L2Loss(Primitive):
+class L2Loss(Operator):
     """`sum(input_x ** 2) / 2`."""
 
     def __call__(self, input_x: Tensor) -> Tensor:
         return numbers.l2_loss(input_x)
 
 
-class MultiMarginLoss(Primitive):
+class MultiMarginLoss(Operator):
     """`ops.multi_margin_loss`."""
 
-    def __init__(self, p: int = 1, margin: float = 1.0, reduction: str = "mean") -> None:
-        self.p = p
-        self.margin = margin
-        self.reduction = one_of(self, "reduction", reduction, REDUCTIONS)
+    p: int = 1
+    margin: float = 1.0
+    reduction: Reduction = "mean"
 
     def __call__(self, x: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor:
         return margins.multi_margin_loss(x, target, self.p, self.margin, weight, self.reduction)
 
 
-class MultilabelMarginLoss(Primitive):
+class MultilabelMarginLoss(Operator):
     """`ops.multilabel_margin_loss`, and whether each class is among the targets."""
 
-    def __init__(self, reduction: str = "mean") -> None:
-        self.reduction = one_of(self, "reduction", reduction, REDUCTIONS)
+    reduction: Reduction = "mean"
 
     def __call__(self, x: Tensor, target: Tensor) -> tuple[Tensor, ...]:
         return margins.multilabel_margin_loss_and_mask(x, target, self.reduction)
 
 
-class TripletMarginLoss(Primitive):
+class TripletMarginLoss(Operator):
     """`ops.triplet_margin_loss`."""
 
-    def __init__(
-        self, p: int = 2, swap: bool = False, eps: float = 1e-6, reduction: str = "mean"
-    ) -> None:
-        self.p = p
-        self.swap = swap
-        self.eps = eps
-        self.reduction = one_of(self, "reduction", reduction, REDUCTIONS)
+    p: float = 2
+    swap: bool = False
+    eps: float = 1e-06
+    reduction: Reduction = "mean"
 
     def __call__(self, x: Tensor, positive: Tensor, negative: Tensor, margin: Tensor) -> Tensor:
         return margins.triplet_margin_loss(
@@ -177,18 +168,12 @@ class TripletMarginLoss(Primitive):
         )
 
 
-class CTCLoss(Primitive):
+class CTCLoss(Operator):
     """Each row's CTC loss of logits whose last class is the blank, and its gradient."""
 
-    def __init__(
-        self,
-        preprocess_collapse_repeated: bool = False,
-        ctc_merge_repeated: bool = True,
-        ignore_longer_outputs_than_inputs: bool = False,
-    ) -> None:
-        self.preprocess_collapse_repeated = preprocess_collapse_repeated
-        self.ctc_merge_repeated = ctc_merge_repeated
-        self.ignore_longer_outputs_than_inputs = ignore_longer_outputs_than_inputs
+    preprocess_collapse_repeated: bool = False
+    ctc_merge_repeated: bool = True
+    ignore_longer_outputs_than_inputs: bool = False
 
     def __call__(
         self, x: Tensor, labels_indices: Tensor, labels_values: Tensor, sequence_length: Tensor
@@ -204,15 +189,12 @@ class CTCLoss(Primitive):
         )
 
 
-class CTCLossV2(Primitive):
+class CTCLossV2(Operator):
     """`ops.ctc_loss`."""
 
-    def __init__(
-        self, blank: int = 0, reduction: str = "none", zero_infinity: bool = False
-    ) -> None:
-        self.blank = blank
-        self.reduction = one_of(self, "reduction", reduction, REDUCTIONS)
-        self.zero_infinity = zero_infinity
+    blank: int = 0
+    reduction: Reduction = "none"
+    zero_infinity: bool = False
 
     def __call__(
         self, log_probs: Tensor, targets: Tensor, input_lengths: Operand, target_lengths: Operand
@@ -228,11 +210,10 @@ class CTCLossV2(Primitive):
         )
 
 
-class CTCGreedyDecoder(Primitive):
+class CTCGreedyDecoder(Operator):
     """`ops.ctc_greedy_decoder`."""
 
-    def __init__(self, merge_repeated: bool = True) -> None:
-        self.merge_repeated = merge_repeated
+    merge_repeated: bool = True
 
     def __call__(self, inputs: Tensor, sequence_length: Tensor) -> tuple[Tensor, ...]:
         return ctc.ctc_greedy_decoder(inputs, sequence_length, self.merge_repeated)

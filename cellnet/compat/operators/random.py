@@ -2,18 +2,20 @@
 
 from typing import Any
 
-from cellnet.compat.operators.declaring import Operator
+from cellnet.compat.operators.declaring import Count, Operator, Size
 from cellnet.core import dtypes
-from cellnet.core.arguments import integer
 from cellnet.core.dispatch import Operand
 from cellnet.core.dtypes import DType
 from cellnet.core.tensor import Tensor
 from cellnet.ops import _padding, _random
 from cellnet.ops._conversion import cast
-from cellnet.ops._creation import Shape
+from cellnet.ops._creation import Shape, zeros
 
 __all__ = [
+    "Bernoulli",
+    "Cauchy",
     "Gamma",
+    "LogNormalReverse",
     "Multinomial",
     "Poisson",
     "RandomCategorical",
@@ -21,20 +23,26 @@ __all__ = [
     "RandomPoisson",
     "RandomShuffle",
     "Randperm",
+    "RandpermV2",
     "StandardLaplace",
     "StandardNormal",
+    "TruncatedNormal",
     "UniformInt",
     "UniformReal",
 ]
 
 
+def stream_of(seed: int, seed2: int) -> int | None:
+    """Join an operator's two seeds into the `seed` that functions take."""
+    return seed2 << 32 | seed or None
+
+
 class _Seeded(Operator):
-    seed: int = 0
-    seed2: int = 0
+    seed: Size = 0
+    seed2: Size = 0
 
     def _prepare(self) -> None:
-        high, low = integer(self, "seed2", self.seed2, 0), integer(self, "seed", self.seed, 0)
-        self._seed = high << 32 | low or None
+        self._seed = stream_of(self.seed, self.seed2)
 
 
 class StandardNormal(_Seeded):
@@ -123,7 +131,7 @@ class RandomCategorical(Operator):
 class Randperm(Operator):
     """`ops.randperm`, followed by `pad` up to `max_length`."""
 
-    max_length: int = 1
+    max_length: Count = 1
     pad: int = -1
     dtype: DType = dtypes.int32
 
@@ -133,3 +141,56 @@ class Randperm(Operator):
             raise ValueError(f"Randperm: n must be at most {self.max_length}, got {count}.")
         order = _random.randperm(count, dtype=self.dtype)
         return _padding.pad(order, (0, self.max_length - count), value=self.pad)
+
+
+class RandpermV2(Operator):
+    """`ops.randperm`."""
+
+    seed: int = 0
+    offset: int = 0
+    dtype: DType = dtypes.int64
+
+    def __call__(self, n: Any) -> Tensor:
+        return _random.randperm(n, self.seed, self.offset, self.dtype)
+
+
+class Bernoulli(Operator):
+    """`ops.bernoulli`. A `seed` of -1 is none."""
+
+    seed: int = -1
+    offset: Size = 0
+
+    def __call__(self, x: Operand, p: Operand) -> Tensor:
+        return _random.bernoulli(x, p, stream_of(self.seed + 1, self.offset))
+
+
+class TruncatedNormal(Operator):
+    """Standard normal floats, within two deviations."""
+
+    dtype: DType = dtypes.float32
+    seed: Size = 0
+    seed2: Size = 0
+
+    def __call__(self, shape: Shape) -> Tensor:
+        return _random.truncated_normal(shape, self.dtype, stream_of(self.seed, self.seed2))
+
+
+class Cauchy(Operator):
+    """`Tensor.cauchy`, in the shape `size`."""
+
+    size: Shape
+    median: float = 0.0
+    sigma: float = 1.0
+
+    def __call__(self) -> Tensor:
+        return _random.cauchy(zeros(self.size), self.median, self.sigma)
+
+
+class LogNormalReverse(Operator):
+    """`Tensor.log_normal`."""
+
+    mean: float = 1.0
+    std: float = 2.0
+
+    def __call__(self, input: Tensor) -> Tensor:
+        return _random.log_normal(input, self.mean, self.std)

@@ -1,7 +1,6 @@
 """The LSTM as a class-style operator."""
 
-from cellnet.compat.primitive import Primitive
-from cellnet.core.arguments import fraction, positive_int
+from cellnet.compat.operators.declaring import Count, Fraction, Operator
 from cellnet.core.random import next_key
 from cellnet.core.tensor import Tensor
 from cellnet.ops._creation import zeros
@@ -10,31 +9,24 @@ from cellnet.ops._recurrent import recurrent_stack, unpack_lstm_weights
 __all__ = ["LSTM"]
 
 
-class LSTM(Primitive):
+class LSTM(Operator):
     """`nn.LSTM` with its parameters in one flat tensor `w`, and dropout at every call.
 
     `w` holds each cell's input and hidden weights in turn, then one or two biases for each cell.
     The last two results, which are MindSpore's workspaces, are zeros.
     """
 
-    def __init__(
-        self,
-        input_size: int,
-        hidden_size: int,
-        num_layers: int,
-        has_bias: bool,
-        bidirectional: bool,
-        dropout: float,
-        proj_size: int = 0,
-    ) -> None:
-        if proj_size:
-            raise ValueError(f"LSTM: proj_size is not supported, got {proj_size}.")
-        self.input_size = positive_int(self, "input_size", input_size)
-        self.hidden_size = positive_int(self, "hidden_size", hidden_size)
-        self.num_layers = positive_int(self, "num_layers", num_layers)
-        self.has_bias = has_bias
-        self.bidirectional = bidirectional
-        self.dropout = fraction(self, "dropout", dropout)
+    input_size: Count
+    hidden_size: Count
+    num_layers: Count
+    has_bias: bool
+    bidirectional: bool
+    dropout: Fraction
+    proj_size: int = 0
+
+    def _prepare(self) -> None:
+        if self.proj_size:
+            raise ValueError(f"LSTM: proj_size is not supported, got {self.proj_size}.")
 
     def __call__(self, input: Tensor, h: Tensor, c: Tensor, w: Tensor) -> tuple[Tensor, ...]:
         layout = self.num_layers, 2 if self.bidirectional else 1

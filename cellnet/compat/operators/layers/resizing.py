@@ -1,0 +1,118 @@
+"""Resizing and sampling images as class-style operators."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from cellnet.compat.operators.declaring import Ints, Operator
+from cellnet.core.dispatch import Operand
+from cellnet.core.tensor import Tensor
+from cellnet.ops import _operator_forms as forms, _resize
+
+__all__ = [
+    "AffineGrid",
+    "GridSampler2D",
+    "GridSampler3D",
+    "ResizeArea",
+    "ResizeBicubic",
+    "ResizeBilinearV2",
+    "ResizeLinear1D",
+    "ResizeNearestNeighbor",
+    "ResizeNearestNeighborV2",
+    "UpsampleNearest3D",
+    "UpsampleTrilinear3D",
+]
+
+
+class ResizeNearestNeighbor(Operator):
+    """`ops.resize` by the nearest pixel."""
+
+    size: Ints
+    align_corners: bool = False
+    half_pixel_centers: bool = False
+
+    def __call__(self, input_x: Operand) -> Tensor:
+        grid = self.align_corners, self.half_pixel_centers
+        return _resize.resize(input_x, self.size, "nearest", *grid)
+
+
+class ResizeNearestNeighborV2(Operator):
+    """`ops.resize` by the nearest pixel, to a size given with the image."""
+
+    align_corners: bool = False
+    half_pixel_centers: bool = False
+    _mode = "nearest"
+
+    def __call__(self, image: Operand, size: Ints) -> Tensor:
+        return _resize.resize(image, size, self._mode, self.align_corners, self.half_pixel_centers)
+
+
+class ResizeBilinearV2(ResizeNearestNeighborV2):
+    """`ops.resize` by bilinear interpolation."""
+
+    _mode = "bilinear"
+
+
+class ResizeBicubic(ResizeNearestNeighborV2):
+    """`ops.resize` by bicubic interpolation."""
+
+    _mode = "bicubic"
+
+
+class ResizeLinear1D(Operator):
+    """`ops.resize` of `(batch, channels, length)` by linear interpolation."""
+
+    coordinate_transformation_mode: Literal["align_corners", "half_pixel"] = "align_corners"
+
+    def __call__(self, x: Operand, size: Ints) -> Tensor:
+        corners = self.coordinate_transformation_mode == "align_corners"
+        return _resize.resize(x, size, "linear", corners, not corners)
+
+
+class ResizeArea(Operator):
+    """Resize `(batch, height, width, channels)` to float32 means over what each pixel covers."""
+
+    align_corners: bool = False
+
+    def __call__(self, images: Operand, size: Sequence[int]) -> Tensor:
+        return forms.resize_by_area(images, size, self.align_corners)
+
+
+class UpsampleNearest3D(Operator):
+    """`ops.interpolate` of volumes, by the nearest voxel."""
+
+    def __call__(self, x: Operand, output_size: Any = None, scales: Any = None) -> Tensor:
+        return _resize.interpolate(x, output_size, scales, "nearest")
+
+
+class UpsampleTrilinear3D(Operator):
+    """`ops.interpolate` of volumes, trilinearly."""
+
+    align_corners: bool = False
+
+    def __call__(self, x: Operand, output_size: Any = None, scales: Any = None) -> Tensor:
+        return _resize.interpolate(x, output_size, scales, "trilinear", self.align_corners)
+
+
+class GridSampler2D(Operator):
+    """`ops.grid_sample`."""
+
+    interpolation_mode: Literal["bilinear", "nearest", "bicubic"] = "bilinear"
+    padding_mode: Literal["zeros", "border", "reflection"] = "zeros"
+    align_corners: bool = False
+
+    def __call__(self, input_x: Operand, grid: Operand) -> Tensor:
+        options = self.interpolation_mode, self.padding_mode, self.align_corners
+        return _resize.grid_sample(input_x, grid, *options)
+
+
+class GridSampler3D(GridSampler2D):
+    """`ops.grid_sample` of volumes."""
+
+
+class AffineGrid(Operator):
+    """`ops.affine_grid`."""
+
+    align_corners: bool = False
+
+    def __call__(self, theta: Operand, output_size: Sequence[int]) -> Tensor:
+        return _resize.affine_grid(theta, output_size, self.align_corners)

@@ -1,0 +1,260 @@
+"""Products, diagonals and factorizations as class-style operators."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from cellnet.compat.operators.declaring import Ints, Operator
+from cellnet.core.dispatch import Operand
+from cellnet.core.tensor import Tensor
+from cellnet.ops import (
+    _bands,
+    _decompositions,
+    _diagonals,
+    _factors,
+    _linalg,
+    _operator_forms as forms,
+)
+
+__all__ = [
+    "BatchMatMul",
+    "Cholesky",
+    "CholeskyInverse",
+    "CholeskySolve",
+    "Cross",
+    "Eig",
+    "Eigh",
+    "Einsum",
+    "FillDiagonal",
+    "Lstsq",
+    "LuUnpack",
+    "MatMul",
+    "MatrixDiagPartV3",
+    "MatrixDiagV3",
+    "MatrixInverse",
+    "MatrixPower",
+    "MatrixSetDiagV3",
+    "MatrixSolve",
+    "MatrixTriangularSolve",
+    "Qr",
+    "Svd",
+    "Tril",
+    "Triu",
+]
+
+
+class MatMul(Operator):
+    """The product of two matrices, of which either may be transposed first."""
+
+    transpose_a: bool = False
+    transpose_b: bool = False
+
+    def __call__(self, input: Operand, mat2: Operand) -> Tensor:
+        return forms.transposed_matmul(input, mat2, self.transpose_a, self.transpose_b, False)
+
+
+class BatchMatMul(MatMul):
+    """`MatMul` of the last two axes, broadcasting over the others."""
+
+    def __call__(self, x: Operand, y: Operand) -> Tensor:
+        return forms.transposed_matmul(x, y, self.transpose_a, self.transpose_b, True)
+
+
+class Einsum(Operator):
+    """`ops.einsum` of a tuple of tensors."""
+
+    equation: str
+
+    def __call__(self, x: Sequence[Operand]) -> Tensor:
+        return _linalg.einsum(self.equation, *x)
+
+
+class Cross(Operator):
+    """`ops.cross`. The default `dim` stands for the first axis of size 3."""
+
+    dim: int = -65530
+
+    def __call__(self, input: Operand, other: Operand) -> Tensor:
+        return _linalg.cross(input, other, None if self.dim == Cross.dim else self.dim)
+
+
+class Tril(Operator):
+    """`ops.tril`."""
+
+    diagonal: int = 0
+
+    def __call__(self, x: Operand) -> Tensor:
+        return _diagonals.tril(x, self.diagonal)
+
+
+class Triu(Operator):
+    """`ops.triu`."""
+
+    diagonal: int = 0
+
+    def __call__(self, input: Operand) -> Tensor:
+        return _diagonals.triu(input, self.diagonal)
+
+
+class FillDiagonal(Operator):
+    """`ops.fill_diagonal`."""
+
+    fill_value: float
+    wrap: bool = False
+
+    def __call__(self, input_x: Operand) -> Tensor:
+        return _diagonals.fill_diagonal(input_x, self.fill_value, self.wrap)
+
+
+class _Band(Operator):
+    align: Literal["RIGHT_LEFT", "LEFT_RIGHT", "LEFT_LEFT", "RIGHT_RIGHT"] = "RIGHT_LEFT"
+
+
+class MatrixDiagV3(_Band):
+    """`ops.matrix_diag`."""
+
+    def __call__(
+        self, x: Operand, k: Ints, num_rows: int, num_cols: int, padding_value: Operand
+    ) -> Tensor:
+        return _bands.matrix_diag(x, k, num_rows, num_cols, padding_value, self.align)
+
+
+class MatrixDiagPartV3(_Band):
+    """`ops.matrix_diag_part`."""
+
+    def __call__(self, x: Operand, k: Ints, padding_value: Operand) -> Tensor:
+        return _bands.matrix_diag_part(x, k, padding_value, self.align)
+
+
+class MatrixSetDiagV3(_Band):
+    """`ops.matrix_set_diag`."""
+
+    def __call__(self, x: Operand, diagonal: Operand, k: Ints) -> Tensor:
+        return _bands.matrix_set_diag(x, diagonal, k, self.align)
+
+
+class Cholesky(Operator):
+    """`ops.cholesky`."""
+
+    upper: bool = False
+
+    def __call__(self, input_x: Operand) -> Tensor:
+        return _decompositions.cholesky(input_x, self.upper)
+
+
+class CholeskySolve(Operator):
+    """`ops.cholesky_solve`."""
+
+    upper: bool = False
+
+    def __call__(self, x1: Operand, x2: Operand) -> Tensor:
+        return _decompositions.cholesky_solve(x1, x2, self.upper)
+
+
+class CholeskyInverse(Operator):
+    """`ops.cholesky_inverse`."""
+
+    upper: bool = False
+
+    def __call__(self, x: Operand) -> Tensor:
+        return _factors.cholesky_inverse(x, self.upper)
+
+
+class MatrixInverse(Operator):
+    """`ops.inverse`, with `adjoint` of the conjugate transpose."""
+
+    adjoint: bool = False
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return _decompositions.inverse(x.mT.conj() if self.adjoint else x)
+
+
+class MatrixSolve(Operator):
+    """`ops.matrix_solve`."""
+
+    adjoint: bool = False
+
+    def __call__(self, matrix: Operand, rhs: Operand) -> Tensor:
+        return _decompositions.matrix_solve(matrix, rhs, self.adjoint)
+
+
+class MatrixTriangularSolve(Operator):
+    """`ops.solve_triangular`, with `adjoint` by the conjugate transpose."""
+
+    lower: bool = True
+    adjoint: bool = False
+
+    def __call__(self, matrix: Operand, rhs: Operand) -> Tensor:
+        matrix = _linalg.adjoint(matrix) if self.adjoint else matrix
+        return _decompositions.solve_triangular(matrix, rhs, upper=self.lower == self.adjoint)
+
+
+class Lstsq(Operator):
+    """`ops.lstsq`. `fast` is a hint, and `l2_regularizer` must be 0."""
+
+    fast: bool = True
+    l2_regularizer: Literal[0] = 0
+
+    def __call__(self, x: Operand, a: Operand) -> Tensor:
+        return _factors.lstsq(x, a)
+
+
+class LuUnpack(Operator):
+    """`ops.lu_unpack`, with all three results."""
+
+    unpack_data: bool = True
+    unpack_pivots: bool = True
+
+    def __call__(self, LU_data: Operand, LU_pivots: Operand) -> Any:
+        return _factors.lu_unpack(LU_data, LU_pivots)
+
+
+class MatrixPower(Operator):
+    """`ops.matrix_power`."""
+
+    n: int
+
+    def __call__(self, x: Operand) -> Tensor:
+        return _decompositions.matrix_power(x, self.n)
+
+
+class Qr(Operator):
+    """`ops.qr`."""
+
+    full_matrices: bool = False
+
+    def __call__(self, x: Operand) -> Any:
+        return _decompositions.qr(x, "complete" if self.full_matrices else "reduced")
+
+
+class Svd(Operator):
+    """`ops.svd`. Without `compute_uv`, zeros stand for `u` and `v`."""
+
+    full_matrices: bool = False
+    compute_uv: bool = True
+
+    def __call__(self, input: Tensor) -> Any:
+        found = _decompositions.svd(input, self.full_matrices, self.compute_uv)
+        return found if self.compute_uv else (found, input.new_zeros(1), input.new_zeros(1))
+
+
+class Eig(Operator):
+    """`ops.eig`. Without `compute_v`, a zero stands for the eigenvectors."""
+
+    compute_v: bool = False
+
+    def __call__(self, x: Operand) -> tuple[Tensor, ...]:
+        if self.compute_v:
+            return _decompositions.eig(x)
+        values = _decompositions.eigvals(x)
+        return values, values.new_zeros(())
+
+
+class Eigh(Operator):
+    """`ops.eigh`, or without `compute_eigenvectors` only the eigenvalues."""
+
+    compute_eigenvectors: bool = True
+    lower: bool = True
+
+    def __call__(self, x: Operand) -> Any:
+        found = _decompositions.eigh(x, "L" if self.lower else "U")
+        return found if self.compute_eigenvectors else found[0]
