@@ -167,11 +167,15 @@ def float64_steps(cn, family):
 def is_rounding(cn, family, ours, theirs):
     """Judge whether float32's rounding explains two steps' difference, and give the figures."""
     with cn.using_mode(cn.GRAPH_MODE):
-        exact, *others = float64_steps(cn, family)
-    spread = max(error(each, exact) for each in others)
-    ours, theirs = error(ours, exact), error(theirs, exact)
-    note = f"from float64: cellnet {ours:.1e}, MindSpore {theirs:.1e}, jittered {spread:.1e}"
-    return max(ours, theirs) <= 2 * spread, note
+        steps = float64_steps(cn, family)
+        exact = next(steps)
+        ours, theirs, spread = error(ours, exact), error(theirs, exact), 0.0
+        for jittered in steps:
+            spread = max(spread, error(jittered, exact))
+            if explained := max(ours, theirs) <= 2 * spread:
+                break
+    figures = f"cellnet {ours:.1e}, MindSpore {theirs:.1e}, jittered {spread:.1e}"
+    return explained, f"from float64: {figures}"
 
 
 def record(family, path):
