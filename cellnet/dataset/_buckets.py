@@ -17,7 +17,7 @@ _SMALLEST = 32  # a shorter bucket would rarely save the time that it takes to c
 
 
 @overload
-def pad_to_bucket(  # type: ignore[overload-overlap]
+def pad_to_bucket(
     x: Tensor, sizes: Collection[int] | None = None, *, axis: int = 1, value: float = 0
 ) -> tuple[Tensor, Tensor]: ...
 @overload
