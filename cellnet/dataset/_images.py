@@ -41,7 +41,7 @@ def pillow() -> Any:
         import PIL.ImageEnhance
         import PIL.ImageOps
     except ImportError as error:
-        raise ImportError("This needs Pillow: pip install 'cellnet[vision]'.") from error
+        raise ImportError('This needs the "vision" extra: pip install ".[vision]".') from error
     return PIL
 
 
