@@ -13,7 +13,15 @@ from cellnet.compat.functional_idioms import get_grad, identity
 from cellnet.compat.operators.arrays import MirrorPad, ScalarCast
 from cellnet.compat.respelling import respelled
 from cellnet.core.tensor import Tensor
-from cellnet.ops import _activation, _creation, _decompositions, _elementary, _logic, _slicing
+from cellnet.ops import (
+    _activation,
+    _creation,
+    _decompositions,
+    _elementary,
+    _logic,
+    _properties,
+    _slicing,
+)
 from cellnet.transforms import gradients, jacobians, mapping
 
 
@@ -68,6 +76,12 @@ _NAMES: dict[str, Callable[..., Any]] = {
     "vmap": mapping.vmap,
     # MindSpore's graph compiler once needed its own spelling of each of these.
     "bool_not": operator.not_,
+    "bool_and": _of_scalars(lambda x, y: x and y),
+    "bool_or": _of_scalars(lambda x, y: x or y),
+    # A `construct` always runs with real values and shapes.
+    "isconstant": lambda x: True,
+    "is_sequence_shape_unknown": lambda seq: False,
+    "is_sequence_value_unknown": lambda seq: False,
     "list_getitem": operator.getitem,
     "list_len": len,
     "make_list": _make_list,
@@ -85,6 +99,15 @@ _NAMES: dict[str, Callable[..., Any]] = {
     "scalar_ne": _of_scalars(operator.ne),
     "scalar_pow": _of_scalars(operator.pow),
     "scalar_sub": _of_scalars(operator.sub),
+    "scalar_log": lambda x: math.log(x),
+    "scalar_max": _of_scalars(max),
+    "scalar_min": _of_scalars(min),
+    "scalar_uadd": lambda x: +x,
+    "scalar_usub": lambda x: -x,
+    "shape_": _properties.shape,
+    "switch": lambda cond, true_value, false_value: true_value if cond else false_value,
+    "switch_layer": lambda index, layers: layers[index],
+    "tuple_reversed": lambda x: x[::-1],
     "shape_mul": _shape_mul,
     "tuple_getitem": operator.getitem,
 }

@@ -33,6 +33,10 @@ _CALL_OWN_METHODS = frozenset(
 )
 
 
+#: The shape of an input that is described by its dtype alone, as in MindSpore.
+ANY_RANK = (-2,)
+
+
 class Pending(Protocol):
     """Stands in for a tensor's array until somebody needs it."""
 
@@ -81,7 +85,7 @@ class Tensor(TensorMethods):
         dtype: By default an array keeps its dtype, Python floats become float32 and Python
             ints int64.
         shape: Instead of data, with `init`. Without `init`, the tensor only describes an input
-            (see `Cell.set_inputs`) and sizes may be `None`.
+            (see `Cell.set_inputs`) and sizes, or the whole shape, may be `None`.
         init: An initializer that fills `shape`.
         const_arg: A hint, without effect.
         device: By default a Tensor or JAX array stays where it is, and other data goes to the
@@ -103,7 +107,7 @@ class Tensor(TensorMethods):
 
     def __init__(
         self,
-        input_data: Any = None,
+        input_data: Any = ...,
         dtype: DTypeLike = None,
         shape: Sequence[int | None] | int | None = None,
         init: Any = None,
@@ -113,6 +117,9 @@ class Tensor(TensorMethods):
         self._pending = None
         if dtype is not None:
             dtype = as_dtype(dtype)
+        if input_data is ...:
+            described = shape is None and init is None and dtype is not None
+            input_data, shape = None, ANY_RANK if described else shape
         if shape is not None or init is not None:
             if input_data is not None or shape is None:
                 raise ValueError("Tensor: give either input_data, or shape (and init), not both.")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import re
 import reprlib
 import textwrap
@@ -18,7 +19,7 @@ from cellnet.core.settings import GRAPH_MODE, config
 from cellnet.core.state import state
 from cellnet.core.symbols import Symbol, symbol_in
 from cellnet.core.tensor import Tensor
-from cellnet.core.tracebacks import hide_internals
+from cellnet.core.tracebacks import hide_internals, warn_user
 from cellnet.graph.cache import GraphCache
 from cellnet.graph.tracked import Tracked
 from cellnet.nn._cell_extras import CellExtras
@@ -69,6 +70,11 @@ class Cell(CellExtras, Hooks, Tracked):
         if flags:
             self.add_flags(**flags)
 
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if "forward" in vars(cls) and "construct" not in vars(cls):
+            _warn_if_forward_is_unused(cls)
+
     def construct(self, *args: Any, **kwargs: Any) -> Any:
         """Compute the Cell's result, in ordinary Python. Call the Cell, not this."""
         hint = "rename `forward` to `construct`" if hasattr(self, "forward") else "define it"
@@ -117,7 +123,7 @@ class Cell(CellExtras, Hooks, Tracked):
                 self._register(name, value)
             if type(present) is not type(value) and not isinstance(present, (Cell, Parameter)):
                 attributes.pop(name, None)  # so that it is listed in the order of registering
-        elif isinstance(present, Parameter) and isinstance(value, Tensor):
+        elif isinstance(present, Parameter) and isinstance(value, Tensor | int | float):
             present.set_data(value)
             return
         Tracked.__setattr__(self, name, value)
@@ -269,6 +275,22 @@ class Cell(CellExtras, Hooks, Tracked):
 
 
 _REGISTERED = (Cell, Parameter, ParameterTuple)
+
+
+def _warn_if_forward_is_unused(cls: type[Cell]) -> None:
+    """Warn of a `forward` that an inherited `construct` hides, unless its class calls it."""
+    owner = next(each for each in cls.__mro__ if "construct" in vars(each))
+    classes = [each for each in cls.__mro__ if not each.__module__.startswith("cellnet.")]
+    members = (inspect.unwrap(m) for each in classes for m in vars(each).values() if callable(m))
+    codes = [member.__code__ for member in members if inspect.isfunction(member)]
+    for code in codes:
+        codes += filter(inspect.iscode, code.co_consts)
+    named = any("forward" in (*code.co_names, *code.co_consts) for code in codes)
+    if owner is not Cell and not named:
+        warn_user(
+            f"{cls.__name__}.forward is never called: calling the Cell runs"
+            f" {owner.__name__}.construct. Rename `forward` to `construct`."
+        )
 
 
 def _parameters_of(cells: Iterable[tuple[str, Cell]]) -> Iterator[tuple[str, Parameter]]:

@@ -12,7 +12,7 @@ import jax
 from cellnet.core import trees
 from cellnet.core.autocast import Policy, call_under, cast_floats, converted, is_floating
 from cellnet.core.dtypes import DType
-from cellnet.core.tensor import Tensor
+from cellnet.core.tensor import ANY_RANK, Tensor
 
 if TYPE_CHECKING:
     from cellnet.nn._cell import Cell
@@ -91,6 +91,8 @@ def _declared(structure: Any, facts: list[Any], names: tuple[str, ...]) -> Decla
 
 
 def _fits(tensor: Tensor, like: Tensor) -> bool:
+    if like.shape == ANY_RANK:
+        return True
     return tensor.ndim == like.ndim and all(
         needed in (None, -1, size) for needed, size in zip(like.shape, tensor.shape, strict=True)
     )

@@ -1,9 +1,10 @@
 """Plain functions in the form of layers, which older MindSpore programs use."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from cellnet.core import dtypes
-from cellnet.core.arguments import finite, flag, integer, number, per_axis, positive_int
+from cellnet.core.arguments import finite, flag, integer, number, per_axis, positive, positive_int
 from cellnet.core.dispatch import Operand
 from cellnet.core.tensor import Tensor
 from cellnet.nn._cell import Cell
@@ -12,10 +13,26 @@ from cellnet.ops._linalg import matmul
 from cellnet.ops._normalization import clip_along
 from cellnet.ops._norms import vector_norm
 from cellnet.ops._ranges import arange
+from cellnet.ops._reduction import logsumexp, var_mean
 from cellnet.ops._selection import one_hot
 from cellnet.ops._shape import swapaxes
+from cellnet.ops._special import digamma, igamma, lgamma
 
-__all__ = ["ClipByNorm", "MatMul", "Norm", "OneHot", "Range", "Tril", "Triu"]
+__all__ = [
+    "ClipByNorm",
+    "DiGamma",
+    "IGamma",
+    "L1Regularizer",
+    "LGamma",
+    "MatMul",
+    "Moments",
+    "Norm",
+    "OneHot",
+    "Range",
+    "ReduceLogSumExp",
+    "Tril",
+    "Triu",
+]
 
 
 def _axes(layer: Cell, axis: int | Sequence[int] | None) -> tuple[int, ...] | None:
@@ -24,16 +41,69 @@ def _axes(layer: Cell, axis: int | Sequence[int] | None) -> tuple[int, ...] | No
     return per_axis(layer, "axis", axis, count, least=None) if count else None
 
 
-class Norm(Cell):
-    """The L2 norm along `axis`, by default of all elements."""
-
+class _Reduction(Cell):
     def __init__(self, axis: int | Sequence[int] = (), keep_dims: bool = False) -> None:
         super().__init__()
         self.axis = _axes(self, axis)
         self.keep_dims = flag(self, "keep_dims", keep_dims)
 
+
+class Norm(_Reduction):
+    """The L2 norm along `axis`, by default of all elements."""
+
     def construct(self, x: Tensor) -> Tensor:
         return vector_norm(x, 2, self.axis, self.keep_dims)
+
+
+class Moments(_Reduction):
+    """The mean and the biased variance along `axis`, by default of all elements."""
+
+    def __init__(
+        self, axis: int | Sequence[int] | None = None, keep_dims: bool | None = None
+    ) -> None:
+        super().__init__(() if axis is None else axis, False if keep_dims is None else keep_dims)
+
+    def construct(self, x: Tensor) -> Any:
+        return tuple(var_mean(x, self.axis, 0, self.keep_dims))[::-1]
+
+
+class ReduceLogSumExp(_Reduction):
+    """`log(sum(exp(x)))` along `axis`."""
+
+    def construct(self, x: Tensor) -> Tensor:
+        return logsumexp(x, self.axis, self.keep_dims)
+
+
+class L1Regularizer(Cell):
+    """`scale * sum(abs(weights))`."""
+
+    def __init__(self, scale: float) -> None:
+        super().__init__()
+        self.scale = positive(self, "scale", scale)
+
+    def construct(self, weights: Tensor) -> Tensor:
+        return vector_norm(weights, 1) * self.scale
+
+
+class LGamma(Cell):
+    """`ops.lgamma`."""
+
+    def construct(self, x: Tensor) -> Tensor:
+        return lgamma(x)
+
+
+class DiGamma(Cell):
+    """`ops.digamma`."""
+
+    def construct(self, x: Tensor) -> Tensor:
+        return digamma(x)
+
+
+class IGamma(Cell):
+    """`ops.igamma`."""
+
+    def construct(self, a: Tensor, x: Tensor) -> Tensor:
+        return igamma(a, x)
 
 
 class ClipByNorm(Cell):

@@ -1,6 +1,6 @@
 """The base of all losses, and those for predicting numbers. `ops` states the formulas."""
 
-from cellnet.core.arguments import flag, non_negative, one_of
+from cellnet.core.arguments import flag, non_negative, one_of, positive
 from cellnet.core.dispatch import Operand
 from cellnet.core.tensor import Tensor
 from cellnet.nn._cell import Cell
@@ -99,7 +99,7 @@ class HuberLoss(LossBase):
 
     def __init__(self, reduction: str = "mean", delta: float = 1.0) -> None:
         super().__init__(reduction)
-        self.delta = delta
+        self.delta = positive(self, "delta", delta)
 
     def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
         return numbers.huber_loss(logits, labels, self.reduction, self.delta)
@@ -111,7 +111,7 @@ class GaussianNLLLoss(LossBase):
     def __init__(self, *, full: bool = False, eps: float = 1e-6, reduction: str = "mean") -> None:
         super().__init__(reduction)
         self.full = flag(self, "full", full)
-        self.eps = eps
+        self.eps = positive(self, "eps", eps)
 
     def construct(self, logits: Tensor, labels: Tensor, var: Tensor) -> Tensor:
         return numbers.gaussian_nll_loss(logits, labels, var, self.full, self.eps, self.reduction)

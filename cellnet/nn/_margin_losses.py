@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from cellnet.core.arguments import flag
+from cellnet.core.arguments import flag, integer, number, within
 from cellnet.core.dispatch import Operand
 from cellnet.core.tensor import Tensor
 from cellnet.nn._losses import LossBase
@@ -19,12 +19,16 @@ __all__ = [
 ]
 
 
+def _checked_margin(loss: LossBase, margin: Operand) -> Operand:
+    return margin if isinstance(margin, Tensor) else number(loss, "margin", margin)
+
+
 class MarginRankingLoss(LossBase):
     """Have the right one of two scores lead by `margin`; see `ops.margin_ranking_loss`."""
 
     def __init__(self, margin: float = 0.0, reduction: str = "mean") -> None:
         super().__init__(reduction)
-        self.margin = margin
+        self.margin = _checked_margin(self, margin)
 
     def construct(self, input1: Tensor, input2: Tensor, target: Tensor) -> Tensor:
         return margins.margin_ranking_loss(input1, input2, target, self.margin, self.reduction)
@@ -35,7 +39,7 @@ class HingeEmbeddingLoss(LossBase):
 
     def __init__(self, margin: float = 1.0, reduction: str = "mean") -> None:
         super().__init__(reduction)
-        self.margin = margin
+        self.margin = _checked_margin(self, margin)
 
     def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
         return margins.hinge_embedding_loss(logits, labels, self.margin, self.reduction)
@@ -46,7 +50,7 @@ class CosineEmbeddingLoss(LossBase):
 
     def __init__(self, margin: float = 0.0, reduction: str = "mean") -> None:
         super().__init__(reduction)
-        self.margin = margin
+        self.margin = within(self, "margin", margin, -1, 1)
 
     def construct(self, logits_x1: Tensor, logits_x2: Tensor, labels: Tensor) -> Tensor:
         return margins.cosine_embedding_loss(
@@ -65,8 +69,8 @@ class MultiMarginLoss(LossBase):
         weight: Operand | None = None,
     ) -> None:
         super().__init__(reduction)
-        self.p = p
-        self.margin = margin
+        self.p = int(within(self, "p", integer(self, "p", p), 1, 2))
+        self.margin = _checked_margin(self, margin)
         self.weight = weight
 
     def construct(self, x: Tensor, target: Tensor, weight: Operand | None = None) -> Tensor:
@@ -97,7 +101,7 @@ class TripletMarginLoss(LossBase):
     ) -> None:
         super().__init__(reduction)
         self.p = p
-        self.swap = swap
+        self.swap = flag(self, "swap", swap)
         self.eps = eps
         self.margin = margin
 

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cellnet.core.arguments import flag, fraction, non_negative, positive, within
+from cellnet.core.arguments import finite, flag, fraction, non_negative, positive, within
 from cellnet.core.checks import Rule, require
+from cellnet.core.parameter import ParameterTuple
 from cellnet.core.tensor import Tensor
 from cellnet.nn import _update_rules as rules
 from cellnet.nn._cell import Cell
@@ -15,16 +16,21 @@ from cellnet.nn._fused_step import FusedOptimizer, like_weights
 from cellnet.nn._optimizer import LearningRate, Parameters
 
 __all__ = [
+    "ASGD",
     "FTRL",
     "SGD",
     "AdaMax",
     "Adadelta",
     "Adagrad",
     "Adam",
+    "AdamOffload",
     "AdamWeightDecay",
     "Lamb",
+    "LazyAdam",
     "Momentum",
+    "ProximalAdagrad",
     "RMSProp",
+    "Rprop",
 ]
 
 _STILL_ZERO = Rule(
@@ -123,6 +129,8 @@ class Adam(_AdamFamily):
         use_offload: A hint, without effect: slots live beside their weights.
     """
 
+    _power_shape: tuple[int, ...] = ()
+
     def __init__(
         self,
         params: Parameters,
@@ -144,12 +152,23 @@ class Adam(_AdamFamily):
         self._set_betas(beta1, beta2, eps)
         self.use_nesterov = flag(self, "use_nesterov", use_nesterov)
         self.use_amsgrad = flag(self, "use_amsgrad", use_amsgrad)
-        self._add_power("beta1")
-        self._add_power("beta2")
+        self.use_locking = flag(self, "use_locking", use_locking)
+        self._add_power("beta1", self._power_shape)
+        self._add_power("beta2", self._power_shape)
         self._add_slot("moment1")
         self._add_slot("moment2")
         if use_amsgrad:
             self._add_slot("vhat")
+
+
+class LazyAdam(Adam):
+    """`Adam`, from which it differs only for sparse gradients, which cellnet does not have."""
+
+    _power_shape = (1,)
+
+
+class AdamOffload(LazyAdam):
+    """`Adam`. Its slots live beside their weights, and not on the host."""
 
 
 class AdamWeightDecay(_AdamFamily):
@@ -239,6 +258,7 @@ class RMSProp(FusedOptimizer):
         self.decay = fraction(self, "decay", decay)
         self.momentum = non_negative(self, "momentum", momentum)
         self.epsilon = positive(self, "epsilon", epsilon)
+        self.use_locking = flag(self, "use_locking", use_locking)
         self.centered = flag(self, "centered", centered)
         if centered:
             self.mg = like_weights(self._parameters, "mean_grad", 0)
@@ -263,6 +283,82 @@ class Adagrad(FusedOptimizer):
         self._rule = rules.adagrad
         self.update_slots = flag(self, "update_slots", update_slots)
         self._add_slot("accum", fill=non_negative(self, "accum", accum))
+
+
+class ProximalAdagrad(FusedOptimizer):
+    """`Adagrad`'s step, of rate `r`; then `w = sign(w) * max(|w| - r*l1, 0) / (1 + r*l2)`."""
+
+    def __init__(
+        self,
+        params: Parameters,
+        accum: float = 0.1,
+        learning_rate: LearningRate = 1e-3,
+        l1: float = 0.0,
+        l2: float = 0.0,
+        use_locking: bool = False,
+        loss_scale: float = 1.0,
+        weight_decay: float | Cell = 0.0,
+    ) -> None:
+        super().__init__(learning_rate, params, weight_decay, loss_scale)
+        self._rule = rules.proximal_adagrad
+        self.l1, self.l2 = non_negative(self, "l1", l1), non_negative(self, "l2", l2)
+        self.use_locking = flag(self, "use_locking", use_locking)
+        self._add_slot("accum", fill=non_negative(self, "accum", accum))
+
+
+class ASGD(FusedOptimizer):
+    """Averaged descent (Polyak and Juditsky, 1992): `w = w * (1 - lambd * eta) - eta * g`.
+
+    `eta` is `lr / (1 + lambd * lr * t) ** alpha`, and `ax` the weights' mean since step `t0`.
+    """
+
+    def __init__(
+        self,
+        params: Parameters,
+        learning_rate: LearningRate = 0.1,
+        lambd: float = 1e-4,
+        alpha: float = 0.75,
+        t0: float = 1e6,
+        weight_decay: float | Cell = 0.0,
+    ) -> None:
+        super().__init__(learning_rate, params, weight_decay)
+        self._rule = rules.averaged_descent
+        self.lambd, self.alpha = finite(self, "lambd", lambd), finite(self, "alpha", alpha)
+        self.t0 = finite(self, "t0", t0)
+        for name, fill in ("mu", 1.0), ("eta", 0.0):
+            scalars = (self._scalar(f"{name}_{each.name}", fill) for each in self._parameters)
+            self._slot_names += (name,)
+            setattr(self, name, ParameterTuple(scalars))
+        self._add_slot("ax", "ax_")
+
+
+class Rprop(FusedOptimizer):
+    """Resilient backpropagation (Riedmiller and Braun, 1993): `w -= step_size * sign(g)`.
+
+    Each element's step size starts at the learning rate and stays within `step_sizes`. It is
+    multiplied by `etas[1]` while the gradient keeps its sign, and by `etas[0]` when that turns.
+    """
+
+    def __init__(
+        self,
+        params: Parameters,
+        learning_rate: LearningRate = 0.1,
+        etas: tuple[float, float] = (0.5, 1.2),
+        step_sizes: tuple[float, float] = (1e-6, 50.0),
+        weight_decay: float | Cell = 0.0,
+    ) -> None:
+        super().__init__(learning_rate, params, weight_decay)
+        self._rule = rules.rprop
+        for name, pair in ("etas", etas), ("step_sizes", step_sizes):
+            if not isinstance(pair, tuple | list):
+                raise TypeError(f"Rprop: {name} must be a pair of numbers, got {pair!r}.")
+            if len(pair) != 2 or pair[0] > pair[1]:
+                raise ValueError(f"Rprop: {name} must be two rising numbers, got {pair}.")
+        self.etaminus = within(self, "etas[0]", etas[0], 0, 1, "()")
+        self.etaplus = within(self, "etas[1]", etas[1], 1, math.inf, "()")
+        self.step_size_min, self.step_size_max = map(float, step_sizes)
+        self._add_slot("prev")
+        self._add_slot("step_size")
 
 
 class Adadelta(FusedOptimizer):
@@ -311,8 +407,8 @@ class FTRL(FusedOptimizer):
             raise ValueError("FTRL: needs one fixed, positive learning rate for all parameters.")
         self._rule = rules.ftrl
         self.lr_power = within(self, "lr_power", lr_power, -math.inf, 0, "(]")
-        self.l1 = non_negative(self, "l1", l1)
-        self.l2 = non_negative(self, "l2", l2)
+        self.l1, self.l2 = non_negative(self, "l1", l1), non_negative(self, "l2", l2)
+        self.use_locking = flag(self, "use_locking", use_locking)
         if not self.is_group:  # no name is exempt
             self.exec_weight_decay = bool(weight_decay)
             self.decay_flags = (True,) * self.param_length

@@ -2,9 +2,11 @@
 
 from typing import Any, ClassVar
 
-from cellnet.core.arguments import flag, positive_int
+from cellnet.core.arguments import flag, per_axis, positive_int
+from cellnet.core.dispatch import as_option
 from cellnet.core.tensor import Tensor
 from cellnet.nn._cell import Cell
+from cellnet.ops._fractional_pooling import Ratio, fractional_max_pool
 from cellnet.ops._pooling import avg_pool, lp_pool, max_pool, max_unpool, pool_window, power_of
 from cellnet.ops._sliding import PerAxis
 
@@ -12,6 +14,8 @@ __all__ = [
     "AvgPool1d",
     "AvgPool2d",
     "AvgPool3d",
+    "FractionalMaxPool2d",
+    "FractionalMaxPool3d",
     "LPPool1d",
     "LPPool2d",
     "MaxPool1d",
@@ -186,5 +190,36 @@ class MaxUnpool2d(_MaxUnpool):
 
 class MaxUnpool3d(_MaxUnpool):
     """Undo `MaxPool3d`, as far as its maxima and their indices allow."""
+
+    _rank = 3
+
+
+class FractionalMaxPool2d(Cell):
+    """`ops.fractional_max_pool2d`."""
+
+    _rank: ClassVar[int] = 2
+
+    def __init__(
+        self,
+        kernel_size: PerAxis,
+        output_size: PerAxis | None = None,
+        output_ratio: Ratio | None = None,
+        return_indices: bool = False,
+        _random_samples: Tensor | None = None,
+    ) -> None:
+        super().__init__()
+        self.kernel_size = per_axis(self, "kernel_size", kernel_size, self._rank)
+        self.output_size, self.output_ratio = as_option(output_size), as_option(output_ratio)
+        self.return_indices = flag(self, "return_indices", return_indices)
+        self._random_samples = _random_samples
+
+    def construct(self, input: Tensor) -> Any:
+        sizes = self.kernel_size, self.output_size, self.output_ratio
+        options = self.return_indices, self._random_samples
+        return fractional_max_pool(self, self._rank, input, *sizes, *options)
+
+
+class FractionalMaxPool3d(FractionalMaxPool2d):
+    """`ops.fractional_max_pool3d`."""
 
     _rank = 3

@@ -1,14 +1,17 @@
-"""Layers that only rearrange their input."""
+"""Layers that only rearrange their input, or another layer's."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
+
+from numpy.lib.array_utils import normalize_axis_tuple
 
 from cellnet.core.arguments import integer, per_axis
 from cellnet.core.tensor import Tensor
 from cellnet.nn._cell import Cell
-from cellnet.ops._shape import flatten, unflatten
+from cellnet.ops._joining import stack, unstack
+from cellnet.ops._shape import flatten, merge_axes, moveaxis, unflatten
 
-__all__ = ["Flatten", "Identity", "Unflatten"]
+__all__ = ["Flatten", "Identity", "TimeDistributed", "Unflatten"]
 
 
 class Identity(Cell):
@@ -46,3 +49,36 @@ class Unflatten(Cell):
 
     def construct(self, input_x: Tensor) -> Tensor:
         return unflatten(input_x, self.axis, self.unflattened_size)
+
+
+class TimeDistributed(Cell):
+    """Apply `layer` to each slice along `time_axis`, and stack the results there.
+
+    With `reshape_with_axis`, which names the batch axis, it is called once, with all the slices
+    in one batch.
+    """
+
+    def __init__(
+        self,
+        layer: Callable[[Tensor], Tensor],
+        time_axis: int,
+        reshape_with_axis: int | None = None,
+    ) -> None:
+        super().__init__()
+        if not callable(layer):
+            raise TypeError(f"TimeDistributed: layer must be a Cell or an operator, got {layer!r}.")
+        self.layer = layer
+        self.time_axis = integer(self, "time_axis", time_axis)
+        if reshape_with_axis is not None:
+            integer(self, "reshape_with_axis", reshape_with_axis)
+        self.reshape_with_axis = reshape_with_axis
+
+    def construct(self, x: Tensor) -> Tensor:
+        if self.reshape_with_axis is None:
+            results = [self.layer(each) for each in unstack(x, self.time_axis)]
+            return stack(results, self.time_axis % x.ndim)
+        axes = self.reshape_with_axis, self.time_axis
+        batch, time = normalize_axis_tuple(axes, x.ndim, "TimeDistributed's axes")
+        merged = batch - (time < batch)
+        y = self.layer(merge_axes(moveaxis(x, time, merged + 1), "C", merged, merged + 1))
+        return moveaxis(unflatten(y, merged, (x.shape[batch], x.shape[time])), merged + 1, time)

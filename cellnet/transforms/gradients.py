@@ -9,12 +9,13 @@ from typing import Any
 from cellnet.core import trees
 from cellnet.core.parameter import Parameter
 from cellnet.core.state import replaced
-from cellnet.core.tape import Tape, alias
+from cellnet.core.tape import alias
 from cellnet.core.tensor import Tensor
 from cellnet.core.writes import assign, detach
 from cellnet.graph.jit import name_of
 from cellnet.ops._conversion import cast
 from cellnet.ops._creation import full_like
+from cellnet.transforms.integers import taped
 from cellnet.transforms.passes import rewound, take_pass
 from cellnet.transforms.staging import Transformed
 
@@ -88,14 +89,13 @@ class Gradient(Transformed):
             inputs[position] = trees.map_tensors(rename, args[position])
         shapes = [trees.map_tensors(lambda tensor: tensor, inputs[p]) for p in positions]
         trained = [weight for weight in self._each_weight() if weight._requires_grad]
-        tape = Tape([*(new for _, new in renamed), *trained])
-        with tape.active():
+        with taped([*(new for _, new in renamed), *trained]) as tapes:
             value = self.fn(*inputs, **kwargs)
             seeds = self._seeds(value, sens)
         for old, new in renamed:
-            if id(new) in tape.overwritten and old is not new:
+            if id(new) in tapes[0].overwritten and old is not new:
                 assign(old, new)
-        found = tape.gradients(seeds)
+        found = {key: value for tape in tapes for key, value in tape.gradients(seeds).items()}
 
         def gradient(source: Tensor) -> Tensor:
             # Each gets its own Tensor, though two may share one value.

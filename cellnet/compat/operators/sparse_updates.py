@@ -8,7 +8,6 @@ from typing import Any
 
 from cellnet.compat.operators.declaring import NonNegative, Operator
 from cellnet.compat.optimizer_operators import (
-    ApplyAdagradV2,
     ApplyFtrl,
     ApplyProximalAdagrad,
     adam_step,
@@ -23,7 +22,6 @@ __all__ = [
     "FusedSparseFtrl",
     "FusedSparseLazyAdam",
     "FusedSparseProximalAdagrad",
-    "SparseApplyAdagradV2",
     "SparseApplyFtrl",
 ]
 
@@ -100,20 +98,5 @@ class FusedSparseProximalAdagrad(Operator):
     ) -> State:
         def step(rows: Sequence[Tensor], g: Tensor) -> None:
             ApplyProximalAdagrad()(rows[0], rows[1], lr, l1, l2, g)
-
-        return _on_rows(step, (var, accum), grad, indices)
-
-
-class SparseApplyAdagradV2(Operator):
-    """`ApplyAdagradV2` on the listed rows."""
-
-    lr: float
-    epsilon: float
-    use_locking: bool = False
-    update_slots: bool = True
-
-    def __call__(self, var: Tensor, accum: Tensor, grad: Tensor, indices: Tensor) -> State:
-        def step(rows: Sequence[Tensor], g: Tensor) -> None:
-            ApplyAdagradV2(self.epsilon, self.update_slots)(rows[0], rows[1], self.lr, g)
 
         return _on_rows(step, (var, accum), grad, indices)

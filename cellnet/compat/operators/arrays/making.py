@@ -17,6 +17,7 @@ __all__ = [
     "Meshgrid",
     "OneHot",
     "Range",
+    "RangeV2",
     "ScalarCast",
     "SparseToDense",
     "TrilIndices",
@@ -40,6 +41,9 @@ class Range(Operator):
 
     def __call__(self, start: Any, end: Any, step: Any) -> Tensor:
         return _ranges.range(start, end, step, self.maxlen)
+
+
+RangeV2 = Range
 
 
 class LogSpace(Operator):
