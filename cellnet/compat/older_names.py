@@ -33,7 +33,7 @@ def _make_list(*items: Any) -> list[Any]:
     return list(items)
 
 
-def _mirror_pad(input_x: Tensor, paddings: Any, mode: str) -> Tensor:
+def _mirror_pad(input_x: Tensor, paddings: Any, mode: Any) -> Tensor:
     return MirrorPad(mode)(input_x, paddings)
 
 

@@ -96,7 +96,7 @@ class Spectrogram(BatchTransform):
         pad_mode: BorderType = BorderType.REFLECT,
         onesided: bool = True,
     ) -> None:
-        from scipy.signal import get_window
+        from scipy.signal import get_window  # type: ignore[import-untyped]
 
         self.n_fft = positive_int(self, "n_fft", n_fft)
         self.win_length = positive_int(self, "win_length", win_length or n_fft)

@@ -85,7 +85,7 @@ class thor(Momentum):
         normed = {id(p) for c in cells if isinstance(c, LayerNorm) for p in c.trainable_params()}
         self._is_normed = tuple(key in normed for key in places)
         self._factored = tuple(layers)
-        self.factors = CellList(
+        self.factors: Any = CellList(
             [_Factors(self, *each) for each in layers.items()], auto_prefix=False
         )
         for layer, factors in zip(layers.values(), self.factors, strict=True):

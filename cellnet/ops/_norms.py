@@ -116,7 +116,7 @@ def _matrix_norm(x: jax.Array, order: float | str, axis: Axes, keepdims: bool) -
 def condition_number(A: Operand, p: float | str | None = None) -> jax.Array:
     """Return `matrix_norm(A, p) * matrix_norm(inverse(A), p)`, by default with `p=2`."""
     x = floating(A)
-    return jnp.linalg.cond(widened(x), p).astype(x.real.dtype)
+    return jnp.asarray(jnp.linalg.cond(widened(x), p), x.real.dtype)
 
 
 @op

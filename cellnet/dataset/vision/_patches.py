@@ -85,7 +85,7 @@ class GaussianBlur(Transform):
         return with_numpy(self, image, self._blur)
 
     def _blur(self, array: Array) -> Array:
-        from scipy.ndimage import gaussian_filter
+        from scipy.ndimage import gaussian_filter  # type: ignore[import-untyped]
 
         radius = [size // 2 for size in self.kernel_size]
         wide = array.astype(np.promote_types(array.dtype, np.float32))
