@@ -71,3 +71,8 @@ def test_a_column_of_predictions_for_a_row_of_targets_is_pointed_out():
 def test_round_takes_a_tensor():
     x = cn.Tensor([0.5, 1.5, 1.26], cn.float64)
     assert round(x).tolist() == [0, 2, 1] and round(x, 1).tolist() == [0.5, 1.5, 1.3]
+
+
+def test_a_fallback_for_a_mask_names_the_index():
+    with pytest.raises(cn.FallbackError, match=r"boolean index.*ops\.where"):
+        cn.jit(lambda x: x[x > 0].sum(), fullgraph=True)(ops.ones(3))

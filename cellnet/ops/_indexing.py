@@ -15,9 +15,10 @@ import numpy as np
 
 from cellnet.core import dtypes
 from cellnet.core.checks import require_range
+from cellnet.core.devices import to_host
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.strides import Layout, Shape
-from cellnet.core.tensor import Tensor
+from cellnet.core.tensor import Tensor, read
 from cellnet.core.views import View, view, write
 from cellnet.core.writes import update
 from cellnet.ops._joining import stack
@@ -130,7 +131,7 @@ def _parse(tensor: Tensor, items: list[Any]) -> _Index:
             parts.append(0)
         elif _is_mask(item):
             _check_mask(tensor, item, axis)
-            marked = item.asnumpy()
+            marked = to_host(read(item, "a boolean index, which ops.where may replace"))
             arrays += (
                 [Tensor(each, device=tensor.device) for each in np.nonzero(marked)]
                 if item.ndim
