@@ -43,7 +43,8 @@ def test_a_steady_step_never_waits_for_the_gpu(graph_mode, monkeypatch):
 
 def test_a_bad_label_surfaces_by_the_next_read_and_updates_nothing(graph_mode):
     step, ids = training_step(), Tensor([1, 5, 8])
-    step(ids, Tensor([0, 2, 1]))
+    for _ in range(2):
+        step(ids, Tensor([0, 2, 1]))
     before = [each.asnumpy() for each in step.get_parameters()]
     with pytest.raises(IndexError, match="label 41 is out of range"):
         step(ids, Tensor([0, 41, 1])).item()

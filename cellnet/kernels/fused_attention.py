@@ -1,5 +1,6 @@
 """Attention through cuDNN, which never holds the whole matrix of scores."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -9,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from cellnet.kernels.attention import attention
-from cellnet.kernels.target import platform
+from cellnet.kernels.target import is_on_mesh, platform
 
 _OLDEST_GPU = 8.0  # compute capability
 _DEEPEST_HEAD = 128
@@ -35,6 +36,7 @@ def fused_attention(
 ) -> Array:
     """Return `attention`, where `can_fuse` allows it."""
 
+    @_on_each_device(query)
     def fused(*arrays: Array) -> Array:
         by_position = (array.swapaxes(1, 2) for array in arrays)
         options: Any = {"scale": scale, "is_causal": is_causal, "implementation": "cudnn"}
@@ -49,6 +51,20 @@ def fused_attention(
         partial(_pull_back, fused), partial(_pull_back, partial(_pull_back, plain))
     )
     return _with_gradient(fused, gradient)(query, key, value)  # type: ignore[no-any-return]
+
+
+def _on_each_device(like: Array) -> Callable[..., Any]:
+    """Have a mesh split only the batch and the heads, alike in all arrays, as cuDNN demands."""
+    if not is_on_mesh(like):
+        return lambda function: function
+    mesh = jax.typeof(like).sharding.mesh
+    splits: tuple[list[str], list[str]] = ([], [])
+    for name, count in mesh.shape.items():
+        axis = int(name != "data")
+        if like.shape[axis] % (count * math.prod(mesh.shape[n] for n in splits[axis])) == 0:
+            splits[axis].append(name)
+    layout = jax.P(*map(tuple, splits))
+    return partial(jax.shard_map, mesh=mesh, in_specs=layout, out_specs=layout, check_vma=False)
 
 
 def _pull_back(function: Callable[..., Any], *arrays_then_gradient: Any) -> Any:

@@ -1,0 +1,98 @@
+"""The code for GPUs, on a CPU that poses as one. `test_gpu.py` has what needs the real thing."""
+
+import re
+from types import SimpleNamespace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import cellnet as cn
+from cellnet import Tensor, nn, ops
+from cellnet.core import compiler, jax_internals
+from cellnet.core.devices import Device
+from cellnet.core.state import state
+from cellnet.kernels import fused_attention
+from cellnet.parallel import Mesh
+from tests import test_gpu
+
+
+@pytest.fixture
+def programs(monkeypatch):
+    """Make a pretended GPU current, and list each program's text for CUDA, with its options."""
+    cpu, put, found = cn.get_device("cpu").jax_device, jax_internals.put, []
+    gpu = Device("cuda", 0, cpu)
+    gpu.jax_device = SimpleNamespace(platform="gpu")
+    build, compile = compiler.build, jax.stages.Lowered.compile
+
+    def noting_text(traced, device):
+        found.append(SimpleNamespace(text=traced.lower(lowering_platforms=("cuda",)).as_text()))
+        return build(traced, device)
+
+    def noting_options(lowered, options):
+        found[-1].options = options
+        return compile(lowered, options)
+
+    monkeypatch.setattr(jax_internals, "put", lambda *args, copy: put(*args[:3], cpu, copy=copy))
+    monkeypatch.setattr(compiler, "user_cache", lambda: None)
+    monkeypatch.setattr(compiler, "build", noting_text)
+    monkeypatch.setattr(jax.stages.Lowered, "compile", noting_options)
+    monkeypatch.setattr("cellnet.core.random._streams", {})
+    with cn.using_device(gpu):
+        yield found
+
+
+@pytest.mark.parametrize("allow_tf32", [False, True])
+def test_every_product_has_full_precision_unless_tf32_is_allowed(programs, graph_mode, allow_tf32):
+    conv, lstm, dense = nn.Conv1d(2, 2, 3), nn.LSTM(3, 3), nn.Dense(3, 3)
+
+    def loss(x):
+        x = dense(lstm(conv(x))[0])
+        return ops.scaled_dot_product_attention(x, x, x).sum()
+
+    weights = [each for cell in (conv, lstm, dense) for each in cell.trainable_params()]
+    with cn.using_config("allow_tf32", allow_tf32):
+        cn.grad(loss, None, weights)(ops.ones((2, 2, 3)))
+    text = "".join(each.text for each in programs)
+    products = re.findall(r"stablehlo\.(?:dot_general|convolution).*", text)
+    assert len(products) > 10 and "convolution" in text
+    assert {"HIGHEST" in each for each in products} == {not allow_tf32}
+    assert [each.options for each in programs] == [None] * len(programs)
+
+
+def test_a_steady_step_reads_nothing_from_the_device(programs, graph_mode, monkeypatch):
+    step, ids, labels = test_gpu.training_step(), Tensor([1, 5, 8]), Tensor([0, 2, 1])
+    for _ in range(2):
+        step(ids, labels).item()
+    with monkeypatch.context() as patch:
+        patch.setattr(type(ids._array), "is_ready", lambda array: False)
+        patch.setattr(np, "asarray", None)  # which every read goes through
+        losses = [step(ids, labels) for _ in range(5)]
+    assert len(state.unread_checks) == 5
+    assert np.isfinite([loss.item() for loss in losses]).all()
+
+
+def test_a_bad_label_surfaces_by_the_next_read(programs, graph_mode):
+    test_gpu.test_a_bad_label_surfaces_by_the_next_read_and_updates_nothing(graph_mode)
+
+
+@pytest.mark.parametrize(("heads", "part"), [(4, (1, 6, 2, 8)), (3, (1, 6, 3, 8))])
+def test_on_a_mesh_cudnn_gets_whole_sequences_and_heads(monkeypatch, heads, part):
+    seen, attend = set(), jax.nn.dot_product_attention
+
+    def instead_of_cudnn(*arrays, implementation, **options):
+        seen.update((implementation, array.shape) for array in arrays)
+        return attend(*arrays, **options)
+
+    def gradients(function, arrays):
+        return jax.jit(jax.grad(lambda xs: jnp.square(function(*xs)).sum()))(arrays)
+
+    monkeypatch.setattr(jax.nn, "dot_product_attention", instead_of_cudnn)
+    mesh = Mesh(data=2, model=2, rules={"w": ("model",)}, kind="cpu").jax_mesh
+    values = list(np.random.default_rng(0).standard_normal((3, 2, heads, 6, 8), np.float32))
+    by_depth = jax.device_put(values, jax.NamedSharding(mesh, jax.P(None, None, None, "model")))
+    found = gradients(lambda *xs: fused_attention.fused_attention(*xs, False, None), by_depth)
+    assert seen == {("cudnn", part)}
+    expected = gradients(lambda q, k, v: jax.nn.softmax(q @ k.mT / 8**0.5) @ v, values)
+    np.testing.assert_allclose(found, expected, atol=1e-4)
