@@ -1,6 +1,6 @@
 """A sharded training step, beside the same step written by hand in JAX.
 
-python -m benchmarks.parallel [data] [fully_sharded] [tensor] [--devices 4] [--width 128]
+python -m benchmarks.parallel [data] [fully_sharded] [tensor] [--device gpu] [--width 128]
 
 Both start from the same weights in the same layout, place each batch from the host, and wait for
 the loss. JAX runs with XLA's default options and with cellnet's, and the quicker of the two counts.
@@ -102,13 +102,14 @@ def compare(layout: str, devices: int, width: int, rounds: int) -> dict[str, flo
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("layouts", nargs="*", metavar="layout", help=", ".join(LAYOUTS))
+    parser.add_argument("--device", choices=("cpu", "gpu"), default="cpu")
     parser.add_argument("--devices", type=int, default=4)
     parser.add_argument("--width", type=int, default=128)
     parser.add_argument("--rounds", type=int, default=15)
     options = parser.parse_args()
     if unknown := set(options.layouts) - LAYOUTS.keys():
         parser.error(f"there is no layout {min(unknown)!r}")
-    cn.set_context(mode=cn.GRAPH_MODE)
+    cn.set_context(mode=cn.GRAPH_MODE, device_target=options.device.upper())
     for layout in options.layouts or LAYOUTS:
         times = compare(layout, options.devices, options.width, options.rounds)
         listed = ", ".join(f"{name} {1e3 * seconds:.2f} ms" for name, seconds in times.items())

@@ -5,6 +5,7 @@ Without `--processes`, this process joins a run that srun or mpirun started, and
 
 import argparse
 import os
+import re
 import runpy
 import signal
 import socket
@@ -38,8 +39,10 @@ def main() -> int:
         parser.error(f"--processes must be at least 1, got {options.processes}")
     if not 0 <= options.host_rank < options.hosts:
         parser.error(f"--host-rank must be below --hosts {options.hosts}, got {options.host_rank}")
-    if options.hosts > 1 and ":" not in (options.coordinator or ""):
+    if options.hosts > 1 and options.coordinator is None:
         parser.error("several hosts need --coordinator ADDRESS:PORT")
+    if options.coordinator is not None and not re.fullmatch(r".+:\d+", options.coordinator):
+        parser.error(f"--coordinator must be ADDRESS:PORT, got {options.coordinator!r}")
     if options.processes is None or options.local_rank is not None:
         return _work(options)
     return _supervise(options)
@@ -87,7 +90,9 @@ def _supervise(options: argparse.Namespace) -> int:
     if options.coordinator is None:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             command += ["--coordinator", f"127.0.0.1:{probe.getsockname()[1]}"]
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) != signal.SIG_IGN:  # as under nohup
+            signal.signal(ending, lambda number, _: sys.exit(128 + number))
     workers: list[subprocess.Popen[bytes]] = []
     try:
         for rank in range(options.processes):

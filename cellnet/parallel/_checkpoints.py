@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ import numpy as np
 
 from cellnet.core.arguments import positive_int
 from cellnet.core.buffers import interrupts_delayed
-from cellnet.core.devices import to_host
+from cellnet.core.devices import Device, to_host
 from cellnet.core.parameter import Parameter
 from cellnet.core.random import get_rng_state, set_rng_state
 from cellnet.core.settings import using_config
@@ -52,7 +53,8 @@ class Checkpoints:
         """Write the checkpoint of `step`, which must be later than any in the folder."""
         note_effect("saves a checkpoint")
         parameters, args = self._parameters(), _orbax().args
-        notes = {"specs": {name: _describe(each) for name, each in parameters.items()}}
+        specs = {name: _describe(each) for name, each in parameters.items()}
+        notes = {"specs": specs, "device": _home(parameters).name}
         with self._manager() as manager:
             if positive_int(self, "step", step) <= (latest := manager.latest_step() or 0):
                 raise ValueError(
@@ -78,7 +80,7 @@ class Checkpoints:
                 raise ValueError(f"Checkpoints: {self.directory} has steps {steps}, got {step!r}.")
             if (step := step or manager.latest_step()) is None:
                 return 0
-            notes = manager.restore(step, args=args.Composite(notes=args.JsonRestore()))["notes"]
+            notes = self._read(manager, step, notes=args.JsonRestore())
             for name, each in parameters.items():
                 if (found := notes["specs"].get(name, "absent")) != _describe(each):
                     raise ValueError(
@@ -89,15 +91,24 @@ class Checkpoints:
             wanted = args.PyTreeRestore(
                 dict.fromkeys(ways, 0), restore_args=ways, partial_restore=True
             )
-            arrays = manager.restore(step, args=args.Composite(parameters=wanted))["parameters"]
+            arrays = self._read(manager, step, parameters=wanted)
         values = {parameters[name]: _as_value(parameters[name], arrays[name]) for name in ways}
-        own = notes["random"][get_rank() % len(notes["random"])]
-        random = Tensor(np.frombuffer(own.encode(), np.uint8), device="cpu")
+        random = _own_random_state(notes, _home(parameters))
         with interrupts_delayed():
             set_rng_state(random)
             for parameter, value in values.items():
                 store(parameter, value)
         return step
+
+    def _read(self, manager: Any, step: int, **item: Any) -> Any:
+        try:
+            (value,) = manager.restore(step, args=_orbax().args.Composite(**item)).values()
+        except (OSError, ValueError, KeyError) as error:
+            raise ValueError(
+                f"Checkpoints: step {step} of {self.directory} is damaged or unreadable. Nothing"
+                f" was restored; the folder has steps {sorted(manager.all_steps())}."
+            ) from error
+        return value
 
     def _parameters(self) -> dict[str, Parameter]:
         found: dict[str, Parameter] = {}
@@ -107,6 +118,8 @@ class Checkpoints:
                     f"Checkpoints: two parameters are named {parameter.name!r}. Rename one Cell's"
                     " with update_parameters_name."
                 )
+        if not any(each.size for each in found.values()):
+            raise ValueError("Checkpoints: these Cells have no parameters.")
         return found
 
     @contextmanager
@@ -116,6 +129,13 @@ class Checkpoints:
             max_to_keep=self._keep, enable_async_checkpointing=False
         )
         with orbax.CheckpointManager(self.directory, options=options) as manager:
+            # Orbax takes any numbered folder for a step, and would delete it as an old one.
+            latest = manager.latest_step()
+            if latest is not None and not (self.directory / str(latest) / "notes").is_dir():
+                raise ValueError(
+                    f"Checkpoints: {self.directory} holds a folder {latest} that is not a"
+                    " checkpoint. Move that away, or use a folder for checkpoints alone."
+                )
             yield manager
 
 
@@ -126,6 +146,10 @@ def _orbax() -> Any:
         error.add_note('Checkpoints needs cellnet\'s "orbax" extra: pip install ".[orbax]".')
         raise
     return orbax.checkpoint
+
+
+def _home(parameters: dict[str, Parameter]) -> Device:
+    return next(iter(parameters.values())).device
 
 
 def _describe(parameter: Parameter) -> str:
@@ -168,3 +192,13 @@ def _random_states() -> list[str]:
         longest = stacked(Tensor(own.size)).asnumpy().max()
         padded = stacked(Tensor(np.pad(own, (0, longest - own.size)))).asnumpy()
     return [padded[rank].tobytes().decode().rstrip("\0") for rank in range(get_group_size())]
+
+
+def _own_random_state(notes: dict[str, Any], device: Device) -> Tensor:
+    """Return this process's saved state, with the model's stream going on from `device`."""
+    states = [json.loads(text) for text in notes["random"]]
+    own = states[get_rank() % len(states)]
+    keys = (states[0] if device.is_mesh else own)[-1]  # a mesh has one stream in all processes
+    if notes.get("device") in keys:
+        own[-1][device.name] = keys[notes["device"]]
+    return Tensor(np.frombuffer(json.dumps(own).encode(), np.uint8), device="cpu")

@@ -157,7 +157,9 @@ def _run(vector: Tensor, collective: Callable[[jax.Array], Any]) -> Tensor:
     sharding, program = _program(vector._spec.device, collective)
     with jax.enable_x64(True):
         shape = (get_group_size() * vector.size,)
-        whole = jax.make_array_from_single_device_arrays(shape, sharding, [vector._array])
+        others = sharding.mesh.local_devices[1:]  # type: ignore[union-attr]
+        parts = [vector._array, *(jax.device_put(vector._array, each) for each in others)]
+        whole = jax.make_array_from_single_device_arrays(shape, sharding, parts)
         array = program(whole).addressable_data(0)
     return wrap(array, spec_of(array.shape, vector.dtype, vector.device, False))
 
@@ -175,8 +177,10 @@ def _program(device: Device | None, collective: Any) -> tuple[NamedSharding, Any
             "Processes exchange tensors that are on their own first CPU or on a GPU, got one on"
             f" {device or 'no device'}. A mesh combines its devices' results by itself."
         )
-    peers = [jax.local_devices(rank, platform)[device.id] for rank in range(get_group_size())]
-    mesh, split = jax.sharding.Mesh(peers, (_AXIS,)), PartitionSpec(_AXIS)
+    grid = np.array([jax.local_devices(rank, platform) for rank in range(get_group_size())])
+    # XLA keeps a mesh's exchanges in order only with programs on several CPUs, so all take part.
+    peers = np.roll(grid, -device.id, axis=1)[:, : None if device.is_cpu else 1]
+    mesh, split = jax.sharding.Mesh(peers, (_AXIS, "local")), PartitionSpec(_AXIS)
     program = jax.shard_map(
         collective, mesh=mesh, in_specs=split, out_specs=PartitionSpec(), check_vma=False
     )

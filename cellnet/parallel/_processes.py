@@ -16,8 +16,8 @@ WORLD = "world_group"
 
 _BACKENDS = (None, "nccl", "mccl", "hccl", "gloo")
 # The variables that JAX knows launchers by, each with the one that counts their processes.
-_DETECTED = {"SLURM_STEP_NODELIST": "SLURM_NTASKS", "OMPI_MCA_orte_hnp_uri": "OMPI_COMM_WORLD_SIZE"}
-_SIZES = ("RANK_SIZE", "MS_WORKER_NUM", "WORLD_SIZE", "OMPI_COMM_WORLD_SIZE")
+_DETECTED = {"SLURM_STEP_NODELIST": "SLURM_NTASKS", "OMPI_COMM_WORLD_RANK": "OMPI_COMM_WORLD_SIZE"}
+_SIZES = ("RANK_SIZE", "MS_WORKER_NUM", "WORLD_SIZE")
 _LAUNCH = "python -m cellnet.parallel --processes N script.py"
 
 
@@ -59,7 +59,11 @@ def join(**where: Any) -> None:
             " `python -m cellnet.parallel script.py`, which joins before the script starts."
         )
     jax.config.update("jax_enable_preemption_service", False)  # it would swallow SIGTERM
-    jax.distributed.initialize(heartbeat_timeout_seconds=HEARTBEAT_SECONDS, **where)
+    try:
+        jax.distributed.initialize(heartbeat_timeout_seconds=HEARTBEAT_SECONDS, **where)
+    except ValueError as error:
+        error.add_note(f"JAX found no launcher that it knows. Start the run with `{_LAUNCH}`.")
+        raise
     jax_internals.keep_local_runs_on_loopback()
     atexit.register(_abandon_if_failed)
 

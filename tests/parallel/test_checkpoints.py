@@ -31,15 +31,16 @@ def made_on(device, **options):
 
 def test_a_checkpoint_restores_on_another_mesh_and_on_one_device(tmp_path):
     saved = made_on(Mesh(data=4, fully_sharded=True, kind="cpu"))
+    ops.rand_like(saved.dense.bias)
     Checkpoints(tmp_path, saved).save(7)
-    noise = ops.rand(3).tolist()
+    noise = ops.rand_like(saved.dense.bias).tolist()
     columns = Mesh(model=2, rules={"weight": (None, "model")}, kind="cpu")
     for device, shape in [(columns, (8, 2)), ("cpu", (8, 4))]:
         restored = made_on(device)
         assert Checkpoints(tmp_path, restored).restore() == 7
         assert values(restored) == values(saved)
         assert shard_shape(restored.dense.weight) == shape
-        assert ops.rand(3).tolist() == noise
+        assert ops.rand_like(restored.dense.bias).tolist() == noise
 
 
 def test_the_latest_are_kept_and_none_is_overwritten(tmp_path):
@@ -67,3 +68,21 @@ def test_the_latest_are_kept_and_none_is_overwritten(tmp_path):
     assert values(other) == before
     with pytest.raises(ValueError, match="two parameters are named"):
         Checkpoints(tmp_path, state, other).save(9)
+
+
+def test_a_numbered_folder_of_the_users_is_not_taken_for_an_old_checkpoint(tmp_path):
+    (tmp_path / "1").mkdir()
+    with pytest.raises(ValueError, match="holds a folder 1 that is not a checkpoint"):
+        Checkpoints(tmp_path, State(), keep=1).save(2)
+    assert [each.name for each in tmp_path.iterdir()] == ["1"]
+
+
+def test_a_damaged_checkpoint_is_named_and_changes_nothing(tmp_path):
+    Checkpoints(tmp_path, State()).save(1)
+    for file in tmp_path.glob("1/parameters/**/d/*"):
+        file.write_bytes(b"")
+    state = State()
+    before = values(state)
+    with pytest.raises(ValueError, match=r"step 1 of .* is damaged"):
+        Checkpoints(tmp_path, state).restore()
+    assert values(state) == before

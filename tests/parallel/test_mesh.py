@@ -5,12 +5,16 @@ import functools
 import math
 import pickle
 
+import jax
 import numpy as np
 import pytest
 from hypothesis import given, settings, strategies as st
 
 import cellnet as cn
 from cellnet import initializers, nn, ops
+from cellnet.core import compiler
+from cellnet.core.disk_cache import DiskCache
+from cellnet.core.plan import Plan
 from cellnet.initializers._blocks import BLOCK
 from cellnet.parallel import Mesh, shard_shape
 from tests.parallel.programs import LAYOUTS, batch, losses, training_step
@@ -141,7 +145,7 @@ def test_a_model_moves_to_a_mesh_and_back(tmp_path):
     mesh = mesh_for("fully_sharded")
     assert shard_shape(net.to(mesh).weight) == (2, 3)
     np.testing.assert_allclose(net(cn.Tensor(x).to(mesh)).asnumpy(), expected, atol=1e-6)
-    with pytest.raises(ValueError, match=r"native:0 and native:mesh\(data=4\)"):
+    with pytest.raises(ValueError, match=r"native:0 and native:mesh\(data=4, fully_sharded"):
         net(cn.Tensor(x))
     cn.save_checkpoint(net, tmp_path / "net.safetensors")
     cn.load_param_into_net(net, cn.load_checkpoint(tmp_path / "net.safetensors"))
@@ -178,6 +182,73 @@ def test_a_layout_that_does_not_fit_names_the_parameter_and_the_axis(layout, tro
             net(ops.ones((4, 6)))
 
 
+def test_a_move_that_a_rule_does_not_allow_changes_nothing():
+    net = nn.SequentialCell(nn.Dense(2, 4), nn.Dense(4, 3))
+    with pytest.raises(ValueError, match=r"parameter '1\.weight'"):
+        net.to(Mesh(model=2, rules={"weight": ("model",)}), cn.float16)
+    assert {(each.device.name, each.dtype) for each in net.get_parameters()} == {
+        ("native:0", cn.float32)
+    }
+
+
+def test_only_the_final_name_has_to_fit():
+    values = np.arange(12.0).reshape(3, 4)
+    with cn.using_device(Mesh(model=2, rules={"head.w": (None, "model"), "w": ("model",)})):
+        net, head, alone = nn.Cell(), nn.Cell(), nn.Cell()
+        head.w, alone.w = cn.Parameter(values), cn.Parameter(values)
+    net.head = head
+    assert (shard_shape(head.w), head.w.tolist()) == ((3, 2), values.tolist())
+    for _ in range(2):
+        with pytest.raises(ValueError, match="does not fit the parameter 'w'"):
+            alone.w.sum()
+
+
+def test_equal_arguments_give_the_same_mesh():
+    mesh = Mesh(data=2, model=2, rules={"w": ["model"]})
+    assert Mesh(data=2, model=2, rules={"w": ("model",)}) is mesh
+    assert pickle.loads(pickle.dumps(mesh)) is copy.deepcopy(mesh) is mesh
+    assert Mesh(model=2, data=2, rules={"w": ("model",)}) is not mesh
+    assert Mesh(data=2, model=2, rules={"w": (None, "model")}) is not mesh
+    with pytest.warns(UserWarning, match="nothing is split over the axis 'dp'"):
+        Mesh(dp=4)
+
+
+def test_a_jax_array_comes_back_from_a_mesh():
+    values, mesh = np.arange(16).reshape(8, 2), mesh_for("data")
+    array = cn.Tensor(values, device=mesh).to_jax()
+    assert cn.Tensor(array).tolist() == values.tolist()
+    with cn.using_device(mesh):
+        assert shard_shape(cn.Tensor(array)) == (2, 2)
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_optimizer_follows_its_model_to_a_mesh_in_one_graph(graph_mode):
+    net, mesh = nn.Dense(4, 4), mesh_for("fully_sharded")
+    optimizer = nn.Momentum(net.trainable_params(), 0.1, 0.9)
+    step = nn.TrainOneStepCell(nn.WithLossCell(net.to(mesh), nn.MSELoss()), optimizer)
+    x = mesh.join(np.ones((8, 4), np.float32))
+    first, _, third = (step(x, x).item() for _ in range(3))
+    assert third < first and shard_shape(optimizer.moments[0]) == (1, 4)
+    assert cn.explain(step).graphs == 1
+
+
+def test_each_layout_of_the_inputs_compiles_once_and_is_kept_on_disk(monkeypatch, tmp_path):
+    monkeypatch.setattr(compiler, "user_cache", lambda: DiskCache(tmp_path))
+    mesh, values = mesh_for("data"), np.arange(8.0)
+    split, whole = cn.Tensor(values, device=mesh), cn.Parameter(values, device=mesh)
+
+    def check():
+        plan = Plan("double", lambda x: (2 * x,), [split._spec])
+        for x in (split, whole, split):
+            (y,) = plan.run([x._array])
+            assert (y.sharding, np.asarray(y).tolist()) == (x._array.sharding, list(2 * values))
+
+    check()
+    assert len(list(tmp_path.iterdir())) == 2
+    monkeypatch.setattr(jax.stages.Lowered, "compile", None)
+    check()
+
+
 def test_a_pattern_that_matches_nothing_is_reported():
     with cn.using_device(Mesh(model=2, rules={"wieght": ("model",), "bias": ("model",)})):
         net = nn.Dense(2, 2)
@@ -192,6 +263,7 @@ def test_a_pattern_that_matches_nothing_is_reported():
         ({"data": 0}, ValueError, "data"),
         ({"data": 64}, ValueError, "make 64 devices, but there are 8"),
         ({"model": 2, "fully_sharded": True}, ValueError, "axis named 'data'"),
+        ({"model": 2, "rules": [("w", ("model",))]}, TypeError, "must be a dict"),
         ({"model": 2, "rules": {"w": "model"}}, TypeError, "to a tuple"),
         ({"model": 2, "rules": {"w": ("modle",)}}, ValueError, r"\['model'\] once"),
         ({"model": 2, "rules": {"w": ("model", "model")}}, ValueError, "once"),

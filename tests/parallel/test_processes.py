@@ -83,6 +83,7 @@ def test_two_processes_give_the_results_of_one_and_survive_a_kill(runs, graph_mo
         for key in ("norm", "eager norm"):
             np.testing.assert_allclose(np.concatenate(found[key]), whole, atol=1e-5)
         assert found["restored"]
+        assert found["recordings"] == 2  # the gradients and the update, once each
 
     killed_at, before = json.loads((folder / "killed").read_text())
     assert statuses[0] != 0 and "Gloo" in output
@@ -96,9 +97,12 @@ def test_two_processes_give_the_results_of_one_and_survive_a_kill(runs, graph_mo
         assert (found["resumed"], found["shard"]) == (10, [8, 16])
         np.testing.assert_allclose(found["losses"], expected[10:], rtol=1e-5)
         assert (found["blocks"], found["weight"]) == ([2 * rank, 2 * rank + 1], weight)
-        assert found["joined"] == [0, 1, 2, 3, 4, 5]
+        saved = cn.load_checkpoint(folder / f"whole{rank}.safetensors")
+        assert (saved["head.weight"].tolist(), found["unique"]) == (found["head"], [0, 1, 2, 3])
+        assert found["joined"] == [list(range(rows)) for rows in (6, 4, 3, 1)]
+        np.testing.assert_allclose(np.concatenate(found["norm"]), whole, atol=1e-5)
         assert "different values for one tensor" in found["mixed"]
-        assert "batches of different shapes" in found["uneven"]
+        assert "one shape and dtype" in found["unlike"]
     assert statuses == [1, 1] and "a mistake in one process" in output
     assert ended - (folder / "second1.json").stat().st_mtime < SECONDS_TO_END
 

@@ -42,9 +42,9 @@ def collectives():
     }
 
 
-def normalized_training(norm, pick):
-    """Train on batches of 5, which two processes hold unevenly. Ranks start from other weights."""
-    cn.set_seed(get_rank())
+def normalized_training(norm, pick, seed=0):
+    """Train on batches of 5, which two processes hold unevenly."""
+    cn.set_seed(seed)
     net = nn.SequentialCell(nn.Dense(3, 2, has_bias=False), norm(2))
     rows = np.random.default_rng(0).normal(size=(3, 5, 5)).astype(np.float32)
     batches = [(pick(each[:, :3]), pick(each[:, 3:])) for each in rows]
@@ -67,11 +67,16 @@ def is_restored(folder):
 
 def data_parallel(folder):
     cn.set_auto_parallel_context(parallel_mode=cn.ParallelMode.DATA_PARALLEL)
-    found = {"collectives": collectives(), "norm": normalized_training(nn.SyncBatchNorm, own)}
-    with cn.using_mode(cn.PYNATIVE_MODE):
-        found["eager norm"] = normalized_training(nn.SyncBatchNorm, own)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*exchanges tensors", cn.FallbackWarning)
+        found = {"collectives": collectives()}
+        for name, mode in [("norm", cn.GRAPH_MODE), ("eager norm", cn.PYNATIVE_MODE)]:
+            with cn.using_mode(mode):  # the ranks start from different weights
+                found[name] = normalized_training(nn.SyncBatchNorm, own, get_rank())
     cn.set_auto_parallel_context(gradients_mean=True, device_num=get_group_size())
-    found["losses"] = losses(training_step(), range(20), lambda rows: cn.Tensor(own(rows)))
+    step = training_step()
+    found["losses"] = losses(step, range(20), lambda rows: cn.Tensor(own(rows)))
+    found["recordings"] = cn.explain(step).recordings
     cn.reset_auto_parallel_context()
     return found | {"restored": is_restored(folder)}
 
@@ -103,11 +108,15 @@ def sharded(folder, kill_at=None):
             if number == kill_at and get_rank() == 1:
                 (folder / "killed").write_text(json.dumps([time.time(), found["losses"]]))
                 os.kill(os.getpid(), signal.SIGKILL)
+        cn.save_checkpoint(step, folder / f"whole{get_rank()}.safetensors")
+        found["head"] = step.network.head.weight.tolist()
+        found["unique"] = ops.unique(mesh.join(own(np.arange(8) // 2)))[0].tolist()
         found["shard"] = parallel.shard_shape(step.network.head.weight)
         found["blocks"], found["weight"] = own_rows()
-        found["joined"] = mesh.join(own(np.arange(6))).tolist()
+        found["joined"] = [mesh.join(own(np.arange(rows))).tolist() for rows in (6, 4, 3, 1)]
+        found["norm"] = normalized_training(nn.BatchNorm1d, own)
         found["mixed"] = refusal(cn.Tensor, own(batch(0)[0]))
-        found["uneven"] = refusal(mesh.join, own(np.ones(3)))
+        found["unlike"] = refusal(mesh.join, np.ones((2, 1 + get_rank())))
     return found
 
 
@@ -118,7 +127,7 @@ def failing():
 
 
 if __name__ == "__main__":
-    warnings.filterwarnings("ignore", ".*exchanges tensors", cn.FallbackWarning)
+    warnings.simplefilter("error", cn.FallbackWarning)
     cn.set_context(mode=cn.GRAPH_MODE, device_target="CPU")
     init()
     scenario, folder = sys.argv[1], Path(sys.argv[2])
