@@ -56,7 +56,7 @@ def bucketed_training(
             x = block(x, visible)
         return net.head((x * real[..., None]).sum(1) / real.sum(1, keepdims=True))
 
-    step = cells.training_step(net, masked, problem.learning_rate, compiled)
+    step = cells.training_step(net, masked, compiled)
     batches = iter([(cn.Tensor(x), cn.Tensor(y)) for x, y in problem.batches])
 
     def call() -> cn.Tensor:

@@ -16,8 +16,8 @@ CLASSES = 10
 NORM_EPSILON = 1e-5
 TASKS = ("train", "infer", "decode")
 SIZES = ("tuning", "reported", "tiny")
-# Rounding differences grow quickly in large models, and over many steps, at the usual rate.
-GENTLE_RATE = 1e-5
+# At Adam's usual rate, deep models magnify rounding until the libraries seem to disagree.
+LEARNING_RATE = 1e-5
 
 Weights = dict[str, Any]
 Batch = tuple[np.ndarray, np.ndarray]
@@ -32,14 +32,12 @@ class Problem:
         weights: The first argument of that entry.
         batches: Inputs and labels; for decoding, a token and its position.
         options: The entry's other arguments.
-        learning_rate: Adam's.
     """
 
     model: str
     weights: Weights
     batches: list[Batch]
     options: dict[str, Any] = field(default_factory=dict)
-    learning_rate: float = 1e-3
 
 
 def normal(rng: Generator, *shape: int, std: float = 1.0) -> np.ndarray:
@@ -87,7 +85,7 @@ def branches(rng: Generator, batch: int, width: int, depth: int) -> Problem:
     inputs = normal(rng, 16, batch, width, std=0.5)
     inputs[..., :2] += rng.permutation([(-3, -3), (-3, 3), (3, -3), (3, 3)] * 4)[:, None]
     weights = {"stages": stages, "head": dense(rng, width, CLASSES, gain=0.1)}
-    return Problem("branches", weights, labelled(rng, *inputs), learning_rate=GENTLE_RATE)
+    return Problem("branches", weights, labelled(rng, *inputs))
 
 
 def lenet(rng: Generator, batch: int, size: int, widths: list[int]) -> Problem:
@@ -122,7 +120,7 @@ def resnet18(rng: Generator, batch: int, size: int, widths: list[int]) -> Proble
     """Two blocks of each width, after a stem of stride 2 and 3x3 max pooling, padded at the end."""
     problem = resnet(rng, batch, size, [width for width in widths for _ in range(2)])
     problem.weights.update(stem=kernel(rng, 3, widths[0], 7), head=dense(rng, widths[-1], 1000))
-    return replace(problem, options={"shrink": True}, learning_rate=GENTLE_RATE)
+    return replace(problem, options={"shrink": True})
 
 
 def mobilenet(rng: Generator, batch: int, size: int, stages: int) -> Problem:
@@ -147,7 +145,7 @@ def mobilenet(rng: Generator, batch: int, size: int, stages: int) -> Problem:
         "head": dense(rng, 4 * fan_in, 1000),
     }
     batches = labelled(rng, normal(rng, batch, 3, size, size))
-    return Problem("mobilenet", weights, batches, {"strides": strides}, GENTLE_RATE)
+    return Problem("mobilenet", weights, batches, {"strides": strides})
 
 
 def unet(rng: Generator, batch: int, size: int, widths: list[int]) -> Problem:
@@ -192,7 +190,7 @@ def transformer(
     weights = token_blocks(rng, max(lengths), width, depth, words)
     weights["head"] = dense(rng, width, CLASSES, gain=0.1)
     batches = labelled(rng, *(integers(rng, words, batch, length) for length in lengths))
-    return Problem("transformer", weights, batches, {"heads": heads}, GENTLE_RATE)
+    return Problem("transformer", weights, batches, {"heads": heads})
 
 
 def gpt2(rng: Generator, length: int, width: int, heads: int, depth: int, words: int) -> Problem:

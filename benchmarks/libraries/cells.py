@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from benchmarks.workloads import NORM_EPSILON, Problem, Weights
+from benchmarks.workloads import LEARNING_RATE, NORM_EPSILON, Problem, Weights
 
 if TYPE_CHECKING:
     import cellnet as cn
@@ -280,12 +280,12 @@ def wait(tensor: Tensor) -> Tensor:
 
 
 def training_step(
-    net: nn.Cell, predict: Callable[..., Tensor], learning_rate: float, compiled: bool
+    net: nn.Cell, predict: Callable[..., Tensor], compiled: bool
 ) -> Callable[..., Tensor]:
     """Return a function of the arguments of ``predict`` and the labels, which updates ``net``."""
     net.set_train(True)
     loss_fn = nn.CrossEntropyLoss()
-    optimizer = nn.Adam(net.trainable_params(), learning_rate)
+    optimizer = nn.Adam(net.trainable_params(), LEARNING_RATE)
 
     def forward(*batch: Tensor) -> Any:
         return loss_fn(predict(*batch[:-1]), batch[-1])
@@ -312,7 +312,7 @@ def training_step(
 
 def training(problem: Problem, compiled: bool, device: str) -> Callable[[], Tensor]:
     net = build(problem, compiled, device)
-    step = training_step(net, net, problem.learning_rate, compiled)
+    step = training_step(net, net, compiled)
     batches = cycle([(Tensor(x), Tensor(y)) for x, y in problem.batches])
     return lambda: wait(step(*next(batches)))
 

@@ -17,7 +17,7 @@ from benchmarks.libraries.plain_jax import (
     peak_gpu_bytes as peak_gpu_bytes,
     to_numpy as to_numpy,
 )
-from benchmarks.workloads import NORM_EPSILON, Problem, Weights
+from benchmarks.workloads import LEARNING_RATE, NORM_EPSILON, Problem, Weights
 
 KEY = jax.random.key(0)
 RELU, RELU6 = nn.Lambda(jax.nn.relu), nn.Lambda(jax.nn.relu6)
@@ -286,7 +286,7 @@ def on_batch(model: nn.Sequential, state: nn.State | None, x: Array) -> tuple[Ar
 
 def training(problem: Problem, compiled: bool, device: str) -> Callable[[], Array]:
     model, state = build(problem)
-    optimizer = optax.adam(problem.learning_rate)
+    optimizer = optax.adam(LEARNING_RATE)
     slots = optimizer.init(eqx.filter(model, eqx.is_inexact_array))
     batches = batches_of(problem)
 

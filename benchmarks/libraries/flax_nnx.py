@@ -13,7 +13,7 @@ from benchmarks.libraries.plain_jax import (
     peak_gpu_bytes as peak_gpu_bytes,
     to_numpy as to_numpy,
 )
-from benchmarks.workloads import NORM_EPSILON, Problem, Weights
+from benchmarks.workloads import LEARNING_RATE, NORM_EPSILON, Problem, Weights
 
 # Layers draw nothing: every weight is overwritten.
 BLANK = {"kernel_init": nnx.initializers.zeros, "rngs": nnx.Rngs(0)}
@@ -271,7 +271,7 @@ def decode(model: nnx.Module, token: Array, position: Array) -> Array:
 
 def training(problem: Problem, compiled: bool, device: str) -> Callable[[], Array]:
     model = build(problem)
-    optimizer = nnx.Optimizer(model, optax.adam(problem.learning_rate), wrt=nnx.Param)
+    optimizer = nnx.Optimizer(model, optax.adam(LEARNING_RATE), wrt=nnx.Param)
     batches = batches_of(problem)
     return lambda: train_step(model, optimizer, *next(batches)).block_until_ready()
 

@@ -17,7 +17,7 @@ from benchmarks.libraries.plain_jax import (
     peak_gpu_bytes as peak_gpu_bytes,
     to_numpy as to_numpy,
 )
-from benchmarks.workloads import NORM_EPSILON, Problem, Weights
+from benchmarks.workloads import LEARNING_RATE, NORM_EPSILON, Problem, Weights
 
 
 def given(**arrays: Array) -> dict[str, Any]:
@@ -217,7 +217,7 @@ def build(problem: Problem, arguments: int = 1) -> keras.Model:
         inputs.append(keras.Input(batch_shape=shape, dtype=arrays[0].dtype.name))
     logits = MODELS[problem.model](in_jax_layout(problem.weights), *inputs, **problem.options)
     model = keras.Model(inputs if arguments > 1 else inputs[0], logits)
-    optimizer = keras.optimizers.Adam(problem.learning_rate, epsilon=1e-8)
+    optimizer = keras.optimizers.Adam(LEARNING_RATE, epsilon=1e-8)
     model.compile(optimizer, keras.losses.SparseCategoricalCrossentropy(from_logits=True))
     return model
 

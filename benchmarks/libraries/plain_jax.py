@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from benchmarks.workloads import NORM_EPSILON, Problem, Weights
+from benchmarks.workloads import LEARNING_RATE, NORM_EPSILON, Problem, Weights
 
 Model = tuple[Weights, Weights, Callable[..., Array]]
 
@@ -275,12 +275,12 @@ def moving_average(old: Any, new: Any, decay: float) -> Any:
     return jax.tree.map(lambda a, b: decay * a + (1 - decay) * b, old, new)
 
 
-def adam(parameters: Weights, grads: Weights, slots: Any, rate: float) -> tuple[Weights, Any]:
+def adam(parameters: Weights, grads: Weights, slots: Any) -> tuple[Weights, Any]:
     count, first, second = slots
     count += 1
     first = moving_average(first, grads, 0.9)
     second = moving_average(second, jax.tree.map(jnp.square, grads), 0.999)
-    rate, unbias = rate / (1 - 0.9**count), 1 / (1 - 0.999**count)
+    rate, unbias = LEARNING_RATE / (1 - 0.9**count), 1 / (1 - 0.999**count)
     parameters = jax.tree.map(
         lambda p, m, v: p - rate * m / (jnp.sqrt(v * unbias) + 1e-8), parameters, first, second
     )
@@ -302,7 +302,7 @@ def training(problem: Problem, compiled: bool, device: str) -> Callable[[], Arra
     def update(state: list[Array], x: Array, y: Array) -> tuple[list[Array], Array]:
         p, statistics, slots = structure.unflatten(state)
         (loss, statistics), grads = jax.value_and_grad(forward, has_aux=True)(p, statistics, x, y)
-        p, slots = adam(p, grads, slots, problem.learning_rate)
+        p, slots = adam(p, grads, slots)
         return jax.tree.leaves((p, statistics, slots)), loss
 
     def step() -> Array:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from benchmarks.workloads import NORM_EPSILON, Problem, Weights
+from benchmarks.workloads import LEARNING_RATE, NORM_EPSILON, Problem, Weights
 
 # XLA always does this. Without it, Adam's decaying moments slow PyTorch down as a run goes on.
 torch.set_flush_denormal(True)
@@ -263,7 +263,7 @@ def wait(tensor: Tensor) -> Tensor:
 def training(problem: Problem, compiled: bool, device: str) -> Callable[[], Tensor]:
     model, batches = build(problem, compiled, device)
     loss_fn = nn.CrossEntropyLoss()
-    optimizer = torch.optim.Adam(model.parameters(), problem.learning_rate)
+    optimizer = torch.optim.Adam(model.parameters(), LEARNING_RATE)
 
     def step() -> Tensor:
         inputs, labels = next(batches)
