@@ -77,22 +77,44 @@ def test_a_bad_label_surfaces_by_the_next_read(programs, graph_mode):
     test_gpu.test_a_bad_label_surfaces_by_the_next_read_and_updates_nothing(graph_mode)
 
 
-@pytest.mark.parametrize(("heads", "part"), [(4, (1, 6, 2, 8)), (3, (1, 6, 3, 8))])
-def test_on_a_mesh_cudnn_gets_whole_sequences_and_heads(monkeypatch, heads, part):
+@pytest.fixture
+def cudnn_calls(monkeypatch):
+    """Stand XLA's attention in for cuDNN's, and note the shapes that it gets."""
     seen, attend = set(), jax.nn.dot_product_attention
 
     def instead_of_cudnn(*arrays, implementation, **options):
         seen.update((implementation, array.shape) for array in arrays)
         return attend(*arrays, **options)
 
+    monkeypatch.setattr(jax.nn, "dot_product_attention", instead_of_cudnn)
+    return seen
+
+
+def test_multi_head_attention_uses_cudnn_unless_it_needs_the_scores(
+    programs, cudnn_calls, monkeypatch
+):
+    monkeypatch.setattr("cellnet.ops._attention.can_fuse", lambda *arrays: True)
+    layer, x = (
+        nn.MultiheadAttention(16, 2),
+        Tensor(np.random.default_rng(0).random((4, 1, 16), "f")),
+    )
+    expected, _ = layer(x, x, x)
+    layer(x, x, x, attn_mask=Tensor(np.eye(4, dtype=bool)), need_weights=False)
+    assert not cudnn_calls
+    (found,) = layer(x, x, x, need_weights=False)
+    assert cudnn_calls == {("cudnn", (1, 4, 2, 8))}
+    np.testing.assert_allclose(found.asnumpy(), expected.asnumpy(), atol=1e-6)
+
+
+@pytest.mark.parametrize(("heads", "part"), [(4, (1, 6, 2, 8)), (3, (1, 6, 3, 8))])
+def test_on_a_mesh_cudnn_gets_whole_sequences_and_heads(cudnn_calls, heads, part):
     def gradients(function, arrays):
         return jax.jit(jax.grad(lambda xs: jnp.square(function(*xs)).sum()))(arrays)
 
-    monkeypatch.setattr(jax.nn, "dot_product_attention", instead_of_cudnn)
     mesh = Mesh(data=2, model=2, rules={"w": ("model",)}, kind="cpu").jax_mesh
     values = list(np.random.default_rng(0).standard_normal((3, 2, heads, 6, 8), np.float32))
     by_depth = jax.device_put(values, jax.NamedSharding(mesh, jax.P(None, None, None, "model")))
     found = gradients(lambda *xs: fused_attention.fused_attention(*xs, False, None), by_depth)
-    assert seen == {("cudnn", part)}
+    assert cudnn_calls == {("cudnn", part)}
     expected = gradients(lambda q, k, v: jax.nn.softmax(q @ k.mT / 8**0.5) @ v, values)
     np.testing.assert_allclose(found, expected, atol=1e-4)

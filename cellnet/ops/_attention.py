@@ -197,9 +197,12 @@ def _multi_head_attention_forward(
         key, value = (_append(x, row, heads) for x, row in zip((key, value), extra, strict=True))
         biases = [jnp.pad(bias, [(0, 0)] * (bias.ndim - 1) + [(0, 1)]) for bias in biases]
 
+    is_plain = len(biases) == is_causal and not (noise or learned or add_zero or weights_as)
     weights = _weights(query, key, biases, noise, None)
+    fuses = is_plain and can_fuse(query, key, value)
+    mixed = fused_attention(query, key, value, is_causal, None) if fuses else weights @ value
     order = (0, 2, 1, 3) if batch_first or not batched else (2, 0, 1, 3)
-    joined = (weights @ value).transpose(order).reshape(*inputs[0].shape[:-1], width)
+    joined = mixed.transpose(order).reshape(*inputs[0].shape[:-1], width)
     check_shape("out_proj_weight", out_weight, "outputs", width)
     output = _linear(joined, out_weight, out_bias)
     if weights_as is None:
