@@ -6,7 +6,7 @@ every `i`. An index out of range is an error, never clamped.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -239,8 +239,13 @@ def getitem(tensor: Tensor, index: Any) -> Tensor:
     """Return `tensor[index]`: a view, unless the index has arrays, booleans or a negative step."""
     parsed = _parse(tensor, _items(tensor, index))
     if _copies(parsed.parts):
-        return _pick(tensor, *parsed)
+        return _picked(tensor, parsed)
     return view(tensor, _pick, *parsed, move=parsed.move)
+
+
+def _picked(tensor: Tensor, index: _Index) -> Tensor:
+    pick: Callable[..., Tensor] = _pick
+    return pick(tensor, *index)
 
 
 def _copies(parts: tuple[Any, ...]) -> bool:
@@ -290,6 +295,6 @@ def _write_under_mask(tensor: Tensor, items: list[Any], value: Operand) -> bool:
         update(_fill_masked, tensor, value, mask, axis)
     else:
         around = _parse(tensor, [*before, *[_WHOLE] * mask.ndim, *after])
-        filled = _fill_masked(_pick(tensor, *around), value, mask, axis)
+        filled = _fill_masked(_picked(tensor, around), value, mask, axis)
         update(_put, tensor, filled, *around, False)
     return True
