@@ -33,9 +33,9 @@ def test_the_loaded_model_scores_well(
     "train",
     [
         lambda: policy_gradient.train(policy_gradient.Policy(), 4),
-        lambda: pinn.train(pinn.Temperature(), 4),
+        lambda: lora.train(lora.adapted(base := lora.pretrained()), lora.task(base), 4),
     ],
-    ids=["policy_gradient", "pinn"],
+    ids=["policy_gradient", "lora"],
 )
 def test_the_modes_give_the_same_losses(train):
     cn.set_seed(0)
