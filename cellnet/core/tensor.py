@@ -398,7 +398,7 @@ def _from_jax(array: jax.Array) -> Tensor:
             return wrap(array, spec_of(array.shape, dtype, None, False))
         device = get_device()
         if array.sharding.device_set != device.sharding.device_set:  # it may be a mesh
-            first = min(array.sharding.addressable_devices, key=lambda each: each.id)
+            first: Any = min(array.sharding.addressable_devices, key=operator.attrgetter("id"))
             if first.id == 0 and first not in jax.local_devices(backend=first.platform):
                 return Tensor(to_host(array), device="cpu")  # only meshes use that CPU
             device = get_device(first)

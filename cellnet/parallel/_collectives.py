@@ -157,7 +157,7 @@ def _run(vector: Tensor, collective: Callable[[jax.Array], Any]) -> Tensor:
     sharding, program = _program(vector._spec.device, collective)
     with jax.enable_x64(True):
         shape = (get_group_size() * vector.size,)
-        others = sharding.mesh.local_devices[1:]  # type: ignore[union-attr]
+        others = sharding.mesh.local_devices[1:]
         parts = [vector._array, *(jax.device_put(vector._array, each) for each in others)]
         whole = jax.make_array_from_single_device_arrays(shape, sharding, parts)
         array = program(whole).addressable_data(0)

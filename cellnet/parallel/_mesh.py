@@ -105,7 +105,7 @@ class Mesh(Device):
 
     def __reduce__(self) -> tuple[Any, ...]:
         options = {"fully_sharded": self._layouts.fully_sharded, "rules": self._layouts.rules}
-        return functools.partial(Mesh, kind=self.kind, **options, **self.axes), ()  # type: ignore[arg-type]
+        return functools.partial(Mesh, kind=self.kind, **options, **self.axes), ()
 
     def join(self, rows: Any) -> Tensor:
         """Make one batch of the rows that each process has read, in the order of their ranks.
