@@ -24,8 +24,6 @@ from cellnet.kernels.windows import Padding, Sizes, Window
 MOST_UNROLLED_TAPS = 64
 # Past this, writing the patches out costs more than XLA's slow reading of few channels.
 LARGEST_COPIED_PATCH = 32
-# Bounds the memory that a weight gradient's patches take.
-MOST_COPIED_ELEMENTS = 1 << 23
 # Winograd's transforms pay only when spread over this many channels and output positions.
 FEWEST_WINOGRAD_CHANNELS = 64
 FEWEST_WINOGRAD_POSITIONS = 512
@@ -133,12 +131,9 @@ def _dense_jvp(
     (x, weight), (d_x, d_weight) = primals, tangents
     y = _dense(x, weight, window)
     by_input = _by_rows if x.shape[-1] < VECTOR_LANES else _direct
-    # XLA's weight gradient is vectorized over the batch, so it is slow for a small one.
-    copied = math.prod(y.shape[:-1]) * window.size * x.shape[-1]
-    by_weight = _by_patches if len(x) < VECTOR_LANES and copied <= MOST_COPIED_ELEMENTS else _direct
     # The barrier keeps the gradient's transpose out of the optimizer's loop, where it is slow.
     _, from_weight = jax.jvp(
-        lambda w: by_weight(x, materialized(w), window), (weight,), (d_weight,)
+        lambda w: _by_strips(x, materialized(w), window), (weight,), (d_weight,)
     )
     return y, by_input(d_x, weight, window) + from_weight
 
@@ -149,6 +144,20 @@ def _by_patches(x: Array, weight: Array, window: Window) -> Array:
         return _direct(x, weight, window)
     rows = jnp.pad(_rows(weight), ((0, -len(weight) % VECTOR_LANES), (0, 0)))
     return linear(window.patches(x), rows)[..., : len(weight)]
+
+
+def _by_strips(x: Array, weight: Array, window: Window) -> Array:
+    """Cut a small batch's images into strips: XLA's weight gradient is vectorized over the batch."""
+    rows = window.counts(x.shape[1:-1])[0]
+    height = math.ceil(rows / math.ceil(VECTOR_LANES / len(x)))
+    if height == rows:
+        return _direct(x, weight, window)
+    step, reach = window.stride[0], (height - 1) * window.stride[0] + window.spans[0]
+    x = jnp.pad(window.padded(x), [(0, 0), (0, -rows % height * step), *[(0, 0)] * (x.ndim - 2)])
+    strips = jnp.stack([x[:, top * step :][:, :reach] for top in range(0, rows, height)], 1)
+    unpadded = replace(window, padding=((0, 0),) * len(window.shape))
+    y = _direct(materialized(strips).reshape(-1, *strips.shape[2:]), weight, unpadded)
+    return y.reshape(len(x), -1, *y.shape[2:])[:, :rows]
 
 
 def _by_rows(x: Array, weight: Array, window: Window) -> Array:

@@ -14,6 +14,8 @@ CPU_COMPILER_OPTIONS: dict[str, str | bool | int] = {
     # The first pass would drop the barriers of `materialized` before fusion sees them, and the
     # second would hand tiny loops to an emitter that refuses barriers.
     "xla_disable_hlo_passes": "cse_barrier_expander,small-while-loop-hoisting",
+    # The default order delays weight gradients, which doubles a convolutional step's memory.
+    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
 }
 
 # JAX's trace caches do not see this, so whoever sets it keeps one traced function per value.

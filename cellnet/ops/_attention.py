@@ -9,7 +9,7 @@ from cellnet.core.dispatch import Operand, op
 from cellnet.core.dtypes import DTypeLike
 from cellnet.core.random import next_key
 from cellnet.core.tensor import Tensor, as_tensor
-from cellnet.kernels.attention import attention_weights
+from cellnet.kernels.attention import attention, attention_weights
 from cellnet.kernels.dense import linear
 from cellnet.kernels.fused_attention import can_fuse, fused_attention
 from cellnet.ops._dropout import dropped
@@ -149,7 +149,7 @@ def _scaled_dot_product_attention(
     if mask is not None:
         check_broadcasts("attn_mask", mask, (*batch, query.shape[-2], key.shape[-2]))
         biases.append(_bias("attn_mask", mask, hides=False))
-    return jnp.matmul(_weights(query, key, biases, noise, scale), value)
+    return _attended(query, key, value, biases, noise, scale)[0]
 
 
 @op
@@ -198,14 +198,15 @@ def _multi_head_attention_forward(
         biases = [jnp.pad(bias, [(0, 0)] * (bias.ndim - 1) + [(0, 1)]) for bias in biases]
 
     is_plain = len(biases) == is_causal and not (noise or learned or add_zero or weights_as)
-    weights = _weights(query, key, biases, noise, None)
-    fuses = is_plain and can_fuse(query, key, value)
-    mixed = fused_attention(query, key, value, is_causal, None) if fuses else weights @ value
+    if is_plain and can_fuse(query, key, value):
+        mixed, weights = fused_attention(query, key, value, is_causal, None), None
+    else:
+        mixed, weights = _attended(query, key, value, biases, noise, None, bool(weights_as))
     order = (0, 2, 1, 3) if batch_first or not batched else (2, 0, 1, 3)
     joined = mixed.transpose(order).reshape(*inputs[0].shape[:-1], width)
     check_shape("out_proj_weight", out_weight, "outputs", width)
     output = _linear(joined, out_weight, out_bias)
-    if weights_as is None:
+    if weights is None:
         return (output,)
     weights = weights.mean(1) if weights_as == "mean" else weights
     return output, weights if batched else weights[0]
@@ -289,12 +290,18 @@ def _causal(queries: int, keys: int) -> jax.Array:
     return _bias("is_causal", jnp.tri(queries, keys, dtype=bool), hides=False)
 
 
-def _weights(
+def _attended(
     query: jax.Array,
     key: jax.Array,
+    value: jax.Array,
     biases: list[jax.Array],
     noise: tuple[jax.Array, ...],
     scale: float | None,
-) -> jax.Array:
-    weights = attention_weights(query, key, sum(biases[1:], biases[0]) if biases else None, scale)
-    return dropped(weights, noise[0], noise[1]) if noise else weights
+    with_weights: bool = False,
+) -> tuple[jax.Array, jax.Array | None]:
+    bias = sum(biases[1:], biases[0]) if biases else None
+    if not (noise or with_weights):
+        return attention(query, key, value, bias, scale), None
+    weights = attention_weights(query, key, bias, scale)
+    weights = dropped(weights, noise[0], noise[1]) if noise else weights
+    return weights @ value, weights if with_weights else None
