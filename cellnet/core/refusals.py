@@ -57,6 +57,8 @@ class Call(NamedTuple):
         """
         text = str(error)
         by_user = any(is_users(frame) for frame, _ in traceback.walk_tb(error.__traceback__))
+        if text.startswith("Tensor: needs") and not by_user and (culprit := self._culprit(error)):
+            raise culprit from None  # an argument could not be made a Tensor
         if (
             not isinstance(error, _ACCIDENTS)
             or isinstance(error, jax.errors.JAXTypeError)

@@ -108,9 +108,7 @@ class _Transposed(_Conv):
         return convolve_transposed(x, self.weight, self.bias, *options)
 
 
-class Conv1d(_Conv):
-    """`Conv2d` over `(batch, in_channels, length)`. The weight is `(out, in / group, 1, size)`."""
-
+class _Conv1d(_Conv):
     def __init__(
         self,
         in_channels: int,
@@ -129,6 +127,10 @@ class Conv1d(_Conv):
         sliding = Sliding.parse(self, 1, kernel_size, stride, pad_mode, padding, dilation)
         weights = has_bias, weight_init, bias_init, dtype
         super().__init__(in_channels, out_channels, sliding, padding, group, *weights)
+
+
+class Conv1d(_Conv1d):
+    """`Conv2d` over `(batch, in_channels, length)`. The weight is `(out, in / group, 1, size)`."""
 
 
 class Conv2d(_Conv):
@@ -206,27 +208,8 @@ class Conv3d(_Conv):
         super().__init__(in_channels, out_channels, sliding, padding, group, *weights)
 
 
-class Conv1dTranspose(_Transposed):
+class Conv1dTranspose(_Transposed, _Conv1d):
     """`Conv2dTranspose` over `(batch, in_channels, length)`."""
-
-    def __init__(
-        self,
-        in_channels: int,
-        out_channels: int,
-        kernel_size: PerAxis,
-        stride: PerAxis = 1,
-        pad_mode: str = "same",
-        padding: PerAxis = 0,
-        dilation: PerAxis = 1,
-        group: int = 1,
-        has_bias: bool = False,
-        weight_init: InitializerLike | None = None,
-        bias_init: InitializerLike | None = None,
-        dtype: DTypeLike = None,
-    ) -> None:
-        sliding = Sliding.parse(self, 1, kernel_size, stride, pad_mode, padding, dilation)
-        weights = has_bias, weight_init, bias_init, dtype
-        super().__init__(in_channels, out_channels, sliding, padding, group, *weights)
 
 
 class Conv2dTranspose(_Transposed):

@@ -103,8 +103,7 @@ class SyncBatchNorm(_BatchNorm):
 
     def construct(self, x: Tensor) -> Tensor:
         """Map `(batch, num_features, *space)` to the same shape."""
-        own = self.training if self.use_batch_statistics is None else self.use_batch_statistics
-        if not own or get_group_size() == 1 or self.gamma.device.is_mesh:
+        if not self._uses_own_statistics() or get_group_size() == 1 or self.gamma.device.is_mesh:
             return super().construct(x)
         running = self.moving_mean, self.moving_variance
         moments = stacked(_moments(x, self.gamma, self._layout))

@@ -102,9 +102,12 @@ class _RunningNorm(Cell):
         """Map `(batch, num_features, *space)` to the same shape."""
         return self._normalize(x, self._layout)
 
+    def _uses_own_statistics(self) -> bool:
+        return self.training if self.use_batch_statistics is None else self.use_batch_statistics
+
     def _normalize(self, x: Tensor, layout: Layout) -> Tensor:
         running, gamma, beta = (self.moving_mean, self.moving_variance), self.gamma, self.beta
-        if self.training if self.use_batch_statistics is None else self.use_batch_statistics:
+        if self._uses_own_statistics():
             return by_own_statistics(x, running, gamma, beta, self.momentum, self.eps, layout)
         return by_running_statistics(x, *running, gamma, beta, self.eps, layout)
 

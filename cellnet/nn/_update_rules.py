@@ -116,7 +116,7 @@ def adadelta(w: A, g: A, square: A, square_change: A, *, lr: A, rho: A, epsilon:
 def ftrl(w: A, g: A, total: A, linear: A, *, lr: A, l1: A, l2: A, lr_power: A) -> State:
     before, total = total**-lr_power, total + g * g
     linear = linear + g - (total**-lr_power - before) / lr * w
-    shrunk = (jnp.clip(linear, -l1, l1) - linear) / (total**-lr_power / lr + 2 * l2)
+    shrunk = -_shrunk(linear, l1) / (total**-lr_power / lr + 2 * l2)
     return jnp.where(jnp.abs(linear) <= l1, 0, shrunk), total, linear
 
 

@@ -7,15 +7,14 @@ import jax.numpy as jnp
 
 from cellnet.core.arguments import finite, non_negative, number, positive
 from cellnet.core.dispatch import Operand, op
-from cellnet.core.dtypes import DTypeLike, as_dtype, is_float, is_integer
+from cellnet.core.dtypes import DTypeLike, as_dtype, is_float
 from cellnet.core.random import as_jax_key, next_key
 from cellnet.core.tensor import Tensor, as_tensor
 from cellnet.core.writes import update
 from cellnet.kernels import activation as kernel
 from cellnet.kernels.layout import widened
 from cellnet.ops._axes import as_axis
-from cellnet.ops._operands import float_input, require_input
-from cellnet.ops._promotion import promote
+from cellnet.ops._operands import float_input, real_input, require_input
 
 __all__ = [
     "celu",
@@ -49,12 +48,6 @@ __all__ = [
 ]
 
 
-def _real(x: jax.Array) -> jax.Array:
-    if not (is_float(x.dtype) or is_integer(x.dtype)):
-        raise TypeError(f"needs a floating-point or integer input, got {x.dtype}.")
-    return promote(x)[0]
-
-
 # Piecewise linear
 
 
@@ -68,20 +61,20 @@ def relu(input: Operand, inplace: bool = False) -> Tensor:
 
 @op
 def _relu(input: Operand) -> jax.Array:
-    return jnp.asarray(jax.nn.relu(_real(input)))
+    return jnp.asarray(jax.nn.relu(real_input(input)))
 
 
 @op
 def relu6(x: Operand) -> jax.Array:
     """Return `min(max(x, 0), 6)`."""
-    x = _real(x)
+    x = real_input(x)
     return jnp.where(x <= 0, 0, jnp.where(x > 6, 6, x))
 
 
 @op
 def leaky_relu(input: Operand, alpha: Operand = 0.2) -> jax.Array:
     """Return `input` where it is positive, and `alpha * input` elsewhere."""
-    x = _real(input)
+    x = real_input(input)
     slope = jnp.asarray(alpha).astype(x.dtype)
     if not is_float(x.dtype):
         return jnp.where(x > 0, x, slope * x)
@@ -120,21 +113,21 @@ def hardtanh(input: Operand, min_val: float = -1.0, max_val: float = 1.0) -> jax
     """Clip to `[min_val, max_val]`."""
     if number("ops.hardtanh", "min_val", min_val) > number("ops.hardtanh", "max_val", max_val):
         raise ValueError(f"min_val must not be above max_val, got {min_val} and {max_val}.")
-    x = _real(input)
+    x = real_input(input)
     return jnp.clip(x, jnp.asarray(min_val).astype(x.dtype), jnp.asarray(max_val).astype(x.dtype))
 
 
 @op
 def hardsigmoid(input: Operand) -> jax.Array:
     """Return `relu6(input + 3) / 6`."""
-    x = _real(input)
+    x = real_input(input)
     return jnp.where(x <= -3, 0, jnp.where(x >= 3, 1, (x + 3) / 6)).astype(x.dtype)
 
 
 @op
 def hardswish(input: Operand) -> jax.Array:
     """Return `input * relu6(input + 3) / 6`."""
-    x = _real(input)
+    x = real_input(input)
     return jnp.where(x < -3, 0, jnp.where(x > 3, x, x * (x + 3) / 6)).astype(x.dtype)
 
 
@@ -155,7 +148,7 @@ def softshrink(input: Operand, lambd: float = 0.5) -> jax.Array:
 @op
 def threshold(input: Operand, thr: Operand, value: Operand) -> jax.Array:
     """Return `input` where it is above `thr`, and `value` elsewhere."""
-    x = _real(input)
+    x = real_input(input)
     return jnp.where(x > thr, x, jnp.asarray(value).astype(x.dtype))
 
 

@@ -217,8 +217,9 @@ def square(input: Operand) -> jax.Array:
 
 @op
 def squared_difference(x: Operand, y: Operand) -> jax.Array:
-    """Return `(x - y) ** 2`."""
-    return jnp.square(jnp.subtract(*promote(x, y)))
+    """Return `abs(x - y) ** 2`."""
+    difference = jnp.subtract(*promote(x, y))
+    return difference * difference.conj()
 
 
 @op

@@ -5,18 +5,16 @@ from __future__ import annotations
 import builtins
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from cellnet.core import dtypes, views
 from cellnet.core.devices import DeviceLike
 from cellnet.core.dtypes import DType, DTypeLike
+from cellnet.core.tensor import Tensor
 from cellnet.ops import _construction, _conversion, _creation, _properties
 from cellnet.ops._creation import Shape
-
-if TYPE_CHECKING:
-    from cellnet.core.tensor import Tensor
 
 
 def _converter(dtype: DType) -> Callable[[Any], Tensor]:
@@ -109,6 +107,10 @@ class ConversionMethods:
         """Return `fill_value` in the shape `size`, on this device and by default of this dtype."""
         dtype = self.dtype if dtype is None else dtype
         return _creation.full(size, fill_value, dtype=dtype, device=self.device)
+
+    def new_tensor(self: Any, data: Any, *, dtype: DTypeLike = None) -> Tensor:
+        """Copy `data` to this tensor's device, by default in its dtype."""
+        return Tensor(data, self.dtype if dtype is None else dtype, device=self.device)
 
     def new_zeros(self, size: Shape, dtype: DTypeLike = None) -> Tensor:
         """Return zeros, on this device and by default of this dtype."""

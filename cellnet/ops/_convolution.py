@@ -1,6 +1,7 @@
 """Convolution and its transpose. Weights are `(out, in / groups, *window)`."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -130,6 +131,20 @@ def _options(
     return sliding, positive_int(name, "groups", groups)
 
 
+def _spread(
+    name: str,
+    rank: int,
+    x: jax.Array,
+    weight: jax.Array,
+    bias: jax.Array | None,
+    options: Sequence[Any],
+    output_padding: PerAxis,
+) -> jax.Array:
+    sliding, groups = _options(name, weight, rank, *options)
+    extra = output_padding_of(name, output_padding, sliding)
+    return _convolve_transposed(x, weight, bias, sliding, groups, extra)
+
+
 @op
 def conv1d(
     input: Operand,
@@ -194,10 +209,8 @@ def conv_transpose1d(
     dilation: PerAxis = 1,
 ) -> jax.Array:
     """Spread `(batch, in, length)` through a kernel; see `conv_transpose2d`."""
-    name = "ops.conv_transpose1d"
-    sliding, groups = _options(name, weight, 1, stride, "pad", padding, dilation, groups)
-    extra = output_padding_of(name, output_padding, sliding)
-    return _convolve_transposed(input, weight, bias, sliding, groups, extra)
+    options = stride, "pad", padding, dilation, groups
+    return _spread("ops.conv_transpose1d", 1, input, weight, bias, options, output_padding)
 
 
 @op
@@ -216,10 +229,8 @@ def conv_transpose2d(
     This is the gradient of `conv2d` by its input. An axis grows to
     `(size - 1) * stride - 2 * padding + (window - 1) * dilation + 1 + output_padding`.
     """
-    name = "ops.conv_transpose2d"
-    sliding, groups = _options(name, weight, 2, stride, "pad", padding, dilation, groups)
-    extra = output_padding_of(name, output_padding, sliding)
-    return _convolve_transposed(input, weight, bias, sliding, groups, extra)
+    options = stride, "pad", padding, dilation, groups
+    return _spread("ops.conv_transpose2d", 2, input, weight, bias, options, output_padding)
 
 
 @op
@@ -234,10 +245,8 @@ def conv_transpose3d(
     dilation: PerAxis = 1,
 ) -> jax.Array:
     """Spread `(batch, in, depth, height, width)` through a kernel; see `conv_transpose2d`."""
-    name = "ops.conv_transpose3d"
-    sliding, groups = _options(name, weight, 3, stride, "pad", padding, dilation, groups)
-    extra = output_padding_of(name, output_padding, sliding)
-    return _convolve_transposed(input, weight, bias, sliding, groups, extra)
+    options = stride, "pad", padding, dilation, groups
+    return _spread("ops.conv_transpose3d", 3, input, weight, bias, options, output_padding)
 
 
 @op
@@ -252,7 +261,5 @@ def conv3d_transpose(
     output_padding: PerAxis = 0,
 ) -> jax.Array:
     """`conv_transpose3d` with a `pad_mode`: `"same"` multiplies each size by the stride."""
-    name = "ops.conv3d_transpose"
-    sliding, group = _options(name, weight, 3, stride, pad_mode, padding, dilation, group)
-    extra = output_padding_of(name, output_padding, sliding)
-    return _convolve_transposed(inputs, weight, None, sliding, group, extra)
+    options = stride, pad_mode, padding, dilation, group
+    return _spread("ops.conv3d_transpose", 3, inputs, weight, None, options, output_padding)

@@ -19,16 +19,20 @@ __all__ = ["bincount", "histc", "unique", "unique_consecutive", "unique_with_pad
 
 
 def unique(input: Operand) -> tuple[Tensor, Tensor]:
-    """Return the distinct values in order of appearance, and each element's int32 index in them."""
+    """Return the distinct values in order of appearance, and each element's index in them.
+
+    The indices are int64 for an int64 input, as in MindSpore, and otherwise int32.
+    """
     x = as_tensor(input)
     first, groups = _groups(x, None, consecutive=False, by_appearance=True)
-    return _picked(x, first, None), Tensor(groups, dtypes.int32, device=x.device)
+    dtype = x.dtype if x.dtype == dtypes.int64 else dtypes.int32
+    return _picked(x, first, None), Tensor(groups, dtype, device=x.device)
 
 
 def unique_with_pad(x: Operand, pad_num: float) -> tuple[Tensor, Tensor]:
     """Do as `unique`, and fill the values up to the length of the vector `x` with `pad_num`."""
     values, groups = unique(x)
-    return pad(values, (0, groups.size - values.size), value=pad_num), groups.astype(values.dtype)
+    return pad(values, (0, groups.size - values.size), value=pad_num), groups
 
 
 def unique_consecutive(

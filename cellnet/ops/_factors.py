@@ -11,7 +11,16 @@ from cellnet.ops._decompositions import _matrices
 from cellnet.ops._operands import check_integers, check_shape
 from cellnet.ops._promotion import floats
 
-__all__ = ["cholesky_inverse", "geqrf", "lstsq", "lu_solve", "lu_unpack", "orgqr"]
+__all__ = [
+    "cholesky_inverse",
+    "geqrf",
+    "lstsq",
+    "lu_factor",
+    "lu_solve",
+    "lu_unpack",
+    "matrix_rank",
+    "orgqr",
+]
 
 
 @op
@@ -43,6 +52,22 @@ def orgqr(input: Operand, input2: Operand) -> jax.Array:
     """Make `Q` from the two results of `geqrf`."""
     packed, factors = floats(input, input2)
     return jax.lax.linalg.householder_product(_matrices(packed, square=False), factors)
+
+
+@op
+def matrix_rank(A: Operand, *, rtol: Operand | None = None) -> jax.Array:
+    """Count the singular values above `rtol` times the largest, by default as `pinv` does."""
+    x = _matrices(A, square=False)
+    values = jnp.linalg.svdvals(x)
+    rtol = max(x.shape[-2:]) * jnp.finfo(x.dtype).eps if rtol is None else rtol
+    return jnp.sum(values > rtol * values[..., :1], -1, jnp.int64)
+
+
+@op
+def lu_factor(A: Operand) -> tuple[jax.Array, jax.Array]:
+    """Return the LU factorization in the form that `lu_unpack` takes."""
+    data, swaps, _ = jax.lax.linalg.lu(_matrices(A, square=False))
+    return data, swaps + 1
 
 
 def _checked_pivots(owner: str, data: Operand, pivots: Operand) -> tuple[Tensor, Tensor]:

@@ -11,6 +11,7 @@ from cellnet.core.tensor import Tensor
 from cellnet.kernels.layout import widened
 from cellnet.ops._class_losses import require_labels
 from cellnet.ops._loss_parts import is_label, matched, paired, pick, reduced
+from cellnet.ops._norms import _vector_norm
 from cellnet.ops._operands import check_integers, check_shape, wide_floats
 from cellnet.ops._promotion import floating, promote
 
@@ -195,7 +196,4 @@ def _feature_axis(x: jax.Array) -> int:
 
 def _norm(x: jax.Array, p: float) -> jax.Array:
     """Return the norm of the features, with a gradient of zero rather than NaN at the origin."""
-    if p == float("inf"):
-        return jnp.abs(x).max(_feature_axis(x))
-    powers = (jnp.abs(x) ** p).sum(_feature_axis(x))
-    return jnp.where(powers == 0, 0, jnp.where(powers == 0, 1, powers) ** (1 / p))
+    return _vector_norm(x, p, _feature_axis(x), False)

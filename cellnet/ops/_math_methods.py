@@ -152,6 +152,7 @@ class MathMethods(RandomMethods):
     addr = _linalg.addr
     baddbmm = _linalg.baddbmm
     bmm = _linalg.bmm
+    corrcoef = _linalg.corrcoef
     cov = _linalg.cov
     cross = _linalg.cross
     dot = _linalg.dot
@@ -168,6 +169,8 @@ class MathMethods(RandomMethods):
     eigvals = _decompositions.eigvals
     inverse = _decompositions.inverse
     logdet = _decompositions.logdet
+    pinverse = _decompositions.pinv
+    matrix_exp = _decompositions.matrix_exp
     matrix_power = _decompositions.matrix_power
     slogdet = log_matrix_determinant = _decompositions.slogdet
     svd = _decompositions.svd
@@ -189,6 +192,7 @@ class MathMethods(RandomMethods):
     logcumsumexp = accepting(_scans.logcumsumexp)
     kthvalue = accepting(_sorting.kthvalue)
     median = accepting(_sorting.median)
+    mode = accepting(_sorting.mode)
     nanmedian = accepting(_sorting.nanmedian)
     nanquantile = accepting(_sorting.nanquantile)
     quantile = accepting(_sorting.quantile)
@@ -222,6 +226,18 @@ class MathMethods(RandomMethods):
         """Return `exp(x) / sum(exp(x))` along `axis`."""
         return _activation.softmax(self, axis, dtype=dtype)
 
+    def relu(self) -> Tensor:
+        """Return `max(x, 0)`."""
+        return _activation.relu(self)
+
+    def clamp_min(self, min: Any) -> Tensor:
+        """Raise the elements to at least `min`."""
+        return _bounds.clamp(self, min, None)
+
+    def clamp_max(self, max: Any) -> Tensor:
+        """Lower the elements to at most `max`."""
+        return _bounds.clamp(self, None, max)
+
     def multiply(self, value: Any) -> Tensor:
         """Return `self * value`."""
         return _arithmetic.mul(self, value)
@@ -252,8 +268,8 @@ class MathMethods(RandomMethods):
         return _sorting.argsort(self, axis, descending)
 
     def searchsorted(self, v: Any, side: str = "left", sorter: Any = None) -> Tensor:
-        """Return where each of `v` would go in this sorted tensor."""
-        return _sorting.searchsorted(self, v, side=side, sorter=sorter)
+        """Return where each of `v` would go in this sorted tensor, as int32."""
+        return _sorting.searchsorted(self, v, out_int32=True, side=side, sorter=sorter)
 
     def qr(self, some: bool = True) -> tuple[Tensor, ...]:
         """Return orthonormal `Q`, which is square unless `some`, and upper triangular `R`."""
@@ -319,43 +335,82 @@ class MathMethods(RandomMethods):
         return _reduction.std(self, *args, **_as_ddof("std", kwargs))
 
     abs_ = in_place(abs)
+    acos_ = in_place(acos)
     add_ = in_place(add)
     addcdiv_ = in_place(addcdiv)
     addcmul_ = in_place(addcmul)
     addmm_ = in_place(addmm)
-    erfinv_ = in_place(erfinv)
+    addmv_ = in_place(addmv)
+    addr_ = in_place(addr)
+    asin_ = in_place(asin)
+    atan_ = in_place(atan)
+    atan2_ = in_place(atan2)
+    baddbmm_ = in_place(baddbmm)
+    bitwise_and_ = in_place(bitwise_and)
+    bitwise_not_ = in_place(bitwise_not)
+    bitwise_or_ = in_place(bitwise_or)
+    bitwise_xor_ = in_place(bitwise_xor)
     ceil_ = in_place(ceil)
     clamp_ = in_place(clamp)
+    clamp_max_ = in_place(clamp_max)
+    clamp_min_ = in_place(clamp_min)
     clip_ = in_place(clip)
+    copysign_ = in_place(copysign)
     cos_ = in_place(cos)
+    cosh_ = in_place(cosh)
+    cumprod_ = in_place(cumprod)
+    cumsum_ = in_place(cumsum)
     div_ = in_place(div)
+    eq_ = in_place(eq)
+    erf_ = in_place(erf)
+    erfc_ = in_place(erfc)
+    erfinv_ = in_place(erfinv)
     exp_ = in_place(exp)
+    exp2_ = in_place(exp2)
     expm1_ = in_place(expm1)
     floor_ = in_place(floor)
     floor_divide_ = in_place(floor_divide)
     fmod_ = in_place(fmod)
+    frac_ = in_place(frac)
+    ge_ = in_place(ge)
+    gt_ = in_place(gt)
+    hypot_ = in_place(hypot)
+    le_ = in_place(le)
     lerp_ = in_place(lerp)
+    lgamma_ = in_place(lgamma)
     log_ = in_place(log)
+    log10_ = in_place(log10)
     log1p_ = in_place(log1p)
+    log2_ = in_place(log2)
     logical_and_ = in_place(logical_and)
     logical_not_ = in_place(logical_not)
     logical_or_ = in_place(logical_or)
+    logical_xor_ = in_place(logical_xor)
+    logit_ = in_place(logit)
+    lt_ = in_place(lt)
     mul_ = in_place(mul)
     nan_to_num_ = in_place(nan_to_num)
+    ne_ = in_place(ne)
     neg_ = in_place(neg)
     pow_ = in_place(pow)
     reciprocal_ = in_place(reciprocal)
+    relu_ = in_place(relu)
     remainder_ = in_place(remainder)
+    renorm_ = in_place(renorm)
     round_ = in_place(round)
     rsqrt_ = in_place(rsqrt)
     sigmoid_ = in_place(sigmoid)
     sign_ = in_place(sign)
     sin_ = in_place(sin)
+    sinh_ = in_place(sinh)
     sqrt_ = in_place(sqrt)
     square_ = in_place(square)
     sub_ = in_place(sub)
+    tan_ = in_place(tan)
     tanh_ = in_place(tanh)
+    true_divide_ = in_place(true_divide)
     trunc_ = in_place(trunc)
+    xlogy_ = in_place(xlogy)
 
 
 def _choose(

@@ -24,6 +24,13 @@ def float_input(x: jax.Array) -> jax.Array:
     return promote(x)[0]
 
 
+def real_input(x: jax.Array) -> jax.Array:
+    """Return a floating-point or integer input, and refuse any other."""
+    if not (dtypes.is_float(x.dtype) or dtypes.is_integer(x.dtype)):
+        raise TypeError(f"needs a floating-point or integer input, got {x.dtype}.")
+    return promote(x)[0]
+
+
 def wide_floats(name: str, array: jax.Array) -> jax.Array:
     """Return a floating-point argument in at least float32, and refuse any other."""
     _check_floats(name, array)

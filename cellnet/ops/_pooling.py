@@ -10,11 +10,11 @@ import numpy as np
 from cellnet.core.arguments import finite, integer, name_of, per_axis
 from cellnet.core.checks import require_range
 from cellnet.core.dispatch import Operand, op
-from cellnet.core.dtypes import is_float, is_integer
+from cellnet.core.dtypes import is_integer
 from cellnet.core.tensor import Tensor, as_tensor
 from cellnet.kernels import pooling as kernel
 from cellnet.kernels.layout import channels_first, channels_last, widened
-from cellnet.ops._operands import float_input, require_images, require_shapes
+from cellnet.ops._operands import float_input, real_input, require_images, require_shapes
 from cellnet.ops._sliding import PerAxis, Sliding
 
 __all__ = [
@@ -57,9 +57,7 @@ def pool_window(owner: object, rank: int, *options: Any, **named: Any) -> Slidin
 
 
 def _max_pool(input: Operand, sliding: Sliding, return_indices: bool) -> Any:
-    if not (is_float(input.dtype) or is_integer(input.dtype)):
-        raise TypeError(f"needs a floating-point or integer input, got {input.dtype}.")
-    x = _batched(input, sliding)
+    x = _batched(real_input(input), sliding)
     window = sliding.over(x.shape[2:])
     maxima = kernel.max_pool(x, window.shape, window.stride, window.padding, window.dilation)
     maxima = _laid_out_like(maxima, input, sliding)
@@ -71,6 +69,7 @@ def _max_pool(input: Operand, sliding: Sliding, return_indices: bool) -> Any:
 def _avg_pool(
     input: Operand, sliding: Sliding, count_include_pad: bool, divisor: int | None = None
 ) -> jax.Array:
+    integer(f"ops.avg_pool{sliding.rank}d", "divisor_override", divisor or 0, least=0)
     x = _batched(float_input(input), sliding)
     space = x.shape[2:]
     window = sliding.over(space)
@@ -216,8 +215,7 @@ def avg_pool2d(
 ) -> jax.Array:
     """Average each window, or divide its sum by `divisor_override` if that is not 0."""
     sliding = pool_window("ops.avg_pool2d", 2, kernel_size, stride, "pad", padding, 1, ceil_mode)
-    divisor = integer("ops.avg_pool2d", "divisor_override", divisor_override or 0, least=0)
-    return _avg_pool(input_x, sliding, count_include_pad, divisor)
+    return _avg_pool(input_x, sliding, count_include_pad, divisor_override)
 
 
 @op
@@ -232,8 +230,7 @@ def avg_pool3d(
 ) -> jax.Array:
     """`avg_pool2d` over the last three axes."""
     sliding = pool_window("ops.avg_pool3d", 3, kernel_size, stride, "pad", padding, 1, ceil_mode)
-    divisor = integer("ops.avg_pool3d", "divisor_override", divisor_override or 0, least=0)
-    return _avg_pool(input_x, sliding, count_include_pad, divisor)
+    return _avg_pool(input_x, sliding, count_include_pad, divisor_override)
 
 
 @op
@@ -262,6 +259,11 @@ def lp_pool2d(
     return _lp_pool(x, sliding, power_of("ops.lp_pool2d", norm_type))
 
 
+def _unpool(rank: int, x: Tensor, indices: Tensor, window: Any, size: PerAxis | None) -> Tensor:
+    name = f"ops.max_unpool{rank}d"
+    return max_unpool(name, x, indices, Sliding.parse(name, rank, *window), size)
+
+
 def max_unpool1d(
     x: Tensor,
     indices: Tensor,
@@ -271,8 +273,7 @@ def max_unpool1d(
     output_size: PerAxis | None = None,
 ) -> Tensor:
     """Put the maxima from `max_pool1d` back at their indices, among zeros."""
-    sliding = Sliding.parse("ops.max_unpool1d", 1, kernel_size, stride or None, "pad", padding)
-    return max_unpool("ops.max_unpool1d", x, indices, sliding, output_size)
+    return _unpool(1, x, indices, (kernel_size, stride or None, "pad", padding), output_size)
 
 
 def max_unpool2d(
@@ -284,8 +285,7 @@ def max_unpool2d(
     output_size: PerAxis | None = None,
 ) -> Tensor:
     """Put the maxima from `max_pool2d` back at their indices, among zeros."""
-    sliding = Sliding.parse("ops.max_unpool2d", 2, kernel_size, stride or None, "pad", padding)
-    return max_unpool("ops.max_unpool2d", x, indices, sliding, output_size)
+    return _unpool(2, x, indices, (kernel_size, stride or None, "pad", padding), output_size)
 
 
 def max_unpool3d(
@@ -297,5 +297,4 @@ def max_unpool3d(
     output_size: PerAxis | None = None,
 ) -> Tensor:
     """Put the maxima from `max_pool3d` back at their indices, among zeros."""
-    sliding = Sliding.parse("ops.max_unpool3d", 3, kernel_size, stride or None, "pad", padding)
-    return max_unpool("ops.max_unpool3d", x, indices, sliding, output_size)
+    return _unpool(3, x, indices, (kernel_size, stride or None, "pad", padding), output_size)

@@ -15,6 +15,10 @@ from cellnet.core.dispatch import Operand
 from cellnet.core.tensor import Tensor
 
 
+class OutOfRangeError(IndexError, RuntimeError):
+    """An index tensor holds a position that does not exist. MindSpore raises `RuntimeError`."""
+
+
 def integers(owner: str, index: Operand, like: Tensor) -> Tensor:
     """Return `index` as an integer Tensor. Python data goes to the device of `like`."""
     if not isinstance(index, Tensor):
@@ -28,7 +32,7 @@ def checked_index(owner: str, index: Operand, input: Tensor, axis: int) -> Tenso
     """Return `index`, whose elements must be positions on an axis. Negative ones count back."""
     index = integers(owner, index, input)
     size = input.shape[normalize_axis_index(operator.index(axis), input.ndim, owner)]
-    require_range(index, -size, size, f"{owner}: index")
+    require_range(index, -size, size, f"{owner}: index", error=OutOfRangeError)
     return index  # type: ignore[no-any-return]
 
 
@@ -41,7 +45,7 @@ def checked_points(owner: str, points: Operand, input: Tensor) -> Tensor:
             f" got shape {points.shape}."
         )
     message = f"{owner}: index {{}} is out of range for shape {input.shape}."
-    require(points, Rule(_outside, input.shape[: points.shape[-1]], IndexError, message))
+    require(points, Rule(_outside, input.shape[: points.shape[-1]], OutOfRangeError, message))
     return points  # type: ignore[no-any-return]
 
 

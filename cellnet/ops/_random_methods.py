@@ -48,6 +48,8 @@ class RandomMethods:
         return _random.uniform(self.shape, from_, to, dtype=self.dtype, device=self.device)
 
     bernoulli_ = in_place(_random.bernoulli)
+    cauchy_ = in_place(_random.cauchy)
+    log_normal_ = in_place(_random.log_normal)
     exponential_ = in_place(_exponential)
     normal_ = in_place(_normal)
     random_ = in_place(_random_integers)

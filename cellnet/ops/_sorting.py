@@ -22,8 +22,10 @@ __all__ = [
     "argsort",
     "bucketize",
     "intopk",
+    "isin",
     "kthvalue",
     "median",
+    "mode",
     "msort",
     "nanmedian",
     "nanquantile",
@@ -180,6 +182,24 @@ def nanmedian(input: Operand, axis: int = -1, keepdims: bool = False) -> Selecti
     """Return `median`, leaving NaN out."""
     _, numbers = _counts(input, axis)
     return _at_rank(input, jnp.maximum(numbers - 1, 0) // 2, axis, keepdims)
+
+
+@op
+def mode(input: Operand, dim: int = -1, keepdim: bool = False) -> Selection:
+    """Return the most frequent elements along `dim`, the least of a tie, and their last indices."""
+    x, axis = jnp.atleast_1d(input), as_axis(dim, input.ndim)
+    _counts(x, axis)
+    values = _sorted(x, axis, False).values
+    ranks = jax.lax.broadcasted_iota(dtypes.int32, x.shape, axis)
+    starts = jax.lax.cummax(jnp.where(values != jnp.roll(values, 1, axis), ranks, 0), axis)
+    return _at_rank(input, jnp.argmax(ranks - starts, axis, keepdims=True), axis, keepdim)
+
+
+@op
+def isin(elements: Operand, test_elements: Operand, *, invert: bool = False) -> jax.Array:
+    """Mark the `elements` that are among `test_elements`, or with `invert` those that are not."""
+    elements, test_elements = promote(elements, test_elements)
+    return jnp.isin(elements, test_elements, invert=invert)
 
 
 def _counts(x: jax.Array, axis: int) -> tuple[int, jax.Array]:

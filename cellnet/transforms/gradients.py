@@ -95,7 +95,8 @@ class Gradient(Transformed):
         for old, new in renamed:
             if id(new) in tapes[0].overwritten and old is not new:
                 assign(old, new)
-        found = {key: value for tape in tapes for key, value in tape.gradients(seeds).items()}
+        seeds = [(result, conjugated(seed)) for result, seed in seeds]
+        found = {key: conjugated(g) for tape in tapes for key, g in tape.gradients(seeds).items()}
 
         def gradient(source: Tensor) -> Tensor:
             # Each gets its own Tensor, though two may share one value.
@@ -151,6 +152,11 @@ class Gradient(Transformed):
         if self.with_value:
             return value, gradients
         return (gradients, value[1:]) if self.has_aux else gradients
+
+
+def conjugated(gradient: Tensor) -> Tensor:
+    """Convert between JAX's complex gradients and those that point uphill, as MindSpore's do."""
+    return gradient.conj() if gradient.dtype.kind == "c" else gradient
 
 
 def _positions(grad_position: Any) -> tuple[int, ...]:

@@ -22,7 +22,7 @@ from cellnet.graph.snapshot import Opaque
 from cellnet.graph.trace import specs_of
 from cellnet.ops._conversion import cast
 from cellnet.ops._creation import full_like
-from cellnet.transforms.gradients import _positions
+from cellnet.transforms.gradients import _positions, conjugated
 from cellnet.transforms.mapping import vmap
 from cellnet.transforms.staging import Transformed, filled
 
@@ -129,7 +129,7 @@ def vjp(
     template, count = specs_of(inputs), len(trees.tensors_in(inputs))
 
     def vjp_fn(*vectors: Any) -> Any:
-        gradients = linear.pull_back(*vectors)
+        gradients = list(map(conjugated, linear.pull_back(*trees.map_tensors(conjugated, vectors))))
         by_input, by_weight = filled(template, gradients), tuple(gradients[count:])
         if weights is None:
             return by_input

@@ -16,6 +16,8 @@ OPERATORS = sorted(
     key=lambda each: each.name,
 )
 SETTINGS = {"paddings": ((0, 1),), "equation": "ii", "shape": (2,), "boundaries": (1.0,)}
+SETTINGS |= dict.fromkeys(["inverse", "real", "normalized", "onesided", "return_complex"], True)
+SETTINGS |= {"has_bias": True, "bidirectional": False, "dropout": 0.0}
 
 
 def test_every_operator_is_made_pickled_and_copied():
@@ -44,10 +46,18 @@ def test_settings_are_attributes_and_hints_return_the_operator():
         lambda: ops.BroadcastTo(),
         lambda: ops.MatMul("yes"),
         lambda: ops.Squeeze([0.5]),
+        lambda: ops.ROIAlign(1.5, 2, 0.5),
+        lambda: ops.ScatterAdd(use_locking=1),
     ],
 )
 def test_bad_settings_are_refused(make):
     with pytest.raises(TypeError):
+        make()
+
+
+@pytest.mark.parametrize("make", [lambda: ops.IOU("area"), lambda: ops.DepthToSpace(0)])
+def test_settings_out_of_range_are_refused(make):
+    with pytest.raises(ValueError):
         make()
 
 

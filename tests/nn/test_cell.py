@@ -1,5 +1,6 @@
 import copy
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -202,3 +203,41 @@ def test_moving_a_deferred_cell_draws_nothing_and_gives_the_same_values():
 def test_a_layer_refuses_none_by_name(mode):
     with pytest.raises(TypeError, match=r"Dense\(3, 2\): \w+ must be a Tensor, got None"):
         nn.Dense(3, 2)(None)
+
+
+def test_a_forward_that_is_never_called_draws_a_warning():
+    with pytest.warns(UserWarning, match="Scaled.forward is never called.*Dense.construct"):
+
+        class Scaled(nn.Dense):
+            def forward(self, x):
+                return x * 2
+
+    class Base(nn.Cell):
+        def construct(self, *xs):
+            return [self.forward(x) for x in xs]
+
+    with warnings.catch_warnings(action="error"):
+
+        class Twice(Base):
+            def forward(self, x):
+                return x * 2
+
+
+@pytest.mark.parametrize("layer", [nn.Flatten(), nn.BatchNorm2d(2), nn.Embedding(2, 2)])
+def test_none_into_a_layer_is_named(layer):
+    with pytest.raises(TypeError, match=f"{type(layer).__name__}.* must be a Tensor, got None"):
+        layer(None)
+
+
+def test_a_number_sets_a_parameter():
+    layer = nn.Dense(1, 2)
+    bias, layer.bias = layer.bias, 3
+    assert layer.bias is bias and bias.tolist() == [3, 3]
+
+
+def test_an_input_of_any_rank():
+    layer = nn.Identity()
+    layer.set_inputs(Tensor(shape=None, dtype=cn.float32))
+    assert layer(Tensor([[1.0]])).ndim == 2
+    with pytest.raises(TypeError, match="float32"):
+        layer(Tensor([1]))

@@ -31,6 +31,7 @@ from cellnet.core.arguments import (
 from cellnet.core.dispatch import as_option
 from cellnet.core.dtypes import DType, as_dtype
 from cellnet.core.symbols import deferrable
+from cellnet.core.tensor import Tensor
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -47,6 +48,11 @@ def _ints(owner: object, argument: str, value: Any) -> Ints:
 
 def _int_list(owner: object, argument: str, value: Any) -> Ints:
     return _ints(owner, argument, as_option(value))
+
+
+def as_int(value: Any) -> Any:
+    """Read an axis or a count that is given as a Tensor of one element, of any rank."""
+    return value.item() if isinstance(value, Tensor) else value
 
 
 def _text(owner: object, argument: str, value: Any) -> str:

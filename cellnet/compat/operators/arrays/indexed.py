@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from cellnet.compat.operators.declaring import Ints, Operator, calling, name_operators
+from cellnet.compat.operators.declaring import Ints, Operator, as_int, calling, name_operators
 from cellnet.core.dispatch import Operand
 from cellnet.core.tensor import Tensor
 from cellnet.ops import _gather, _joining, _operator_forms as forms, _scatter, _slicing
@@ -48,7 +48,7 @@ class Gather(Operator):
     batch_dims: int = 0
 
     def __call__(self, input_params: Operand, input_indices: Operand, axis: int) -> Tensor:
-        return _gather.gather(input_params, input_indices, axis, self.batch_dims)
+        return _gather.gather(input_params, input_indices, as_int(axis), self.batch_dims)
 
 
 class UnravelIndex(Operator):

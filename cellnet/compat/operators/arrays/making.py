@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from cellnet.compat.operators.declaring import Operator, Size
+from cellnet.compat.operators.declaring import Operator, Size, as_int
 from cellnet.core import dtypes
 from cellnet.core.dispatch import Operand
 from cellnet.core.dtypes import DType, DTypeLike
@@ -72,7 +72,7 @@ class OneHot(Operator):
     def __call__(
         self, indices: Operand, depth: int, on_value: Operand, off_value: Operand
     ) -> Tensor:
-        return _selection.one_hot(indices, depth, on_value, off_value, self.axis)
+        return _selection.one_hot(indices, as_int(depth), on_value, off_value, self.axis)
 
 
 class TrilIndices(Operator):

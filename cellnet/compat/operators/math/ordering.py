@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from cellnet.compat.operators.declaring import Count, Operator
+from cellnet.compat.operators.declaring import Count, Operator, as_int
 from cellnet.core import dtypes
 from cellnet.core.dispatch import Operand
 from cellnet.core.dtypes import DType
@@ -82,7 +82,7 @@ class TopK(Operator):
     sorted: bool = True
 
     def __call__(self, input_x: Operand, k: int) -> tuple[Tensor, ...]:
-        return tuple(_sorting.top_k(input_x, k, self.sorted))
+        return tuple(_sorting.top_k(input_x, as_int(k), self.sorted))
 
 
 class InTopK(Operator):

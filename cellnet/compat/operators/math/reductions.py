@@ -1,6 +1,6 @@
 """Reductions, norms and scans as class-style operators."""
 
-from cellnet.compat.operators.declaring import Ints, NonNegative, Operator, Size
+from cellnet.compat.operators.declaring import Ints, NonNegative, Operator, Size, as_int
 from cellnet.core import dtypes
 from cellnet.core.dispatch import Operand, as_option
 from cellnet.core.tensor import Tensor, as_tensor
@@ -160,7 +160,7 @@ class CumSum(Operator):
     _kind = "sum"
 
     def __call__(self, input: Operand, axis: int) -> Tensor:
-        return forms.cumulative(self._kind, input, axis, self.exclusive, self.reverse)
+        return forms.cumulative(self._kind, input, as_int(axis), self.exclusive, self.reverse)
 
 
 class CumProd(CumSum):
