@@ -16,7 +16,7 @@ import numpy as np
 
 from cellnet import nn
 from cellnet.core import dtypes
-from cellnet.core.arguments import function, positive, positive_int, within
+from cellnet.core.arguments import function, positive_int, within
 from cellnet.core.autocast import call_under, cast_floats, converted
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.dtypes import DType, DTypeLike, as_dtype
@@ -105,7 +105,8 @@ def custom_mixed_precision(
     narrow = _narrow_dtype(dtype)
     if (white_list is None) == (black_list is None):
         raise ValueError("custom_mixed_precision: give either white_list or black_list.")
-    kinds = tuple(white_list or black_list or ())
+    given = white_list or black_list or ()
+    kinds = tuple(given) if isinstance(given, Iterable) else (given,)
     if not all(isinstance(kind, type) and issubclass(kind, nn.Cell) for kind in kinds):
         raise TypeError(f"custom_mixed_precision: a list holds classes of Cells, got {kinds}.")
     listed = [cell for _, cell in network.cells_and_names() if isinstance(cell, kinds)]
@@ -195,7 +196,7 @@ class DynamicLossScaler(StaticLossScaler):
 
     def __init__(self, scale_value: float, scale_factor: int, scale_window: int) -> None:
         super().__init__(scale_value)
-        self.scale_factor = positive(self, "scale_factor", scale_factor)
+        self.scale_factor = within(self, "scale_factor", scale_factor, 1, math.inf, "[)")
         self.scale_window = positive_int(self, "scale_window", scale_window)
         self.counter = Parameter(np.int32(0), "counter")
 
@@ -258,7 +259,7 @@ class DynamicLossScaleManager(LossScaleManager):
         self, init_loss_scale: float = 2**24, scale_factor: float = 2, scale_window: int = 2000
     ) -> None:
         self.loss_scale = within(self, "init_loss_scale", init_loss_scale, 1, math.inf, "[)")
-        self.scale_factor = positive(self, "scale_factor", scale_factor)
+        self.scale_factor = within(self, "scale_factor", scale_factor, 1, math.inf, "[)")
         self.scale_window = positive_int(self, "scale_window", scale_window)
         self.cur_iter, self.last_overflow_iter, self.bad_step = 1, 0, 0
 

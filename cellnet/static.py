@@ -19,7 +19,7 @@ from cellnet.core import dtypes, trees
 from cellnet.core.devices import DeviceLike, get_device, using_device
 from cellnet.core.dtypes import DType, DTypeLike
 from cellnet.core.settings import config
-from cellnet.core.symbols import Symbol
+from cellnet.core.symbols import Symbol, symbol_in
 from cellnet.core.tensor import Tensor
 from cellnet.graph.record import NeedsValuesError
 from cellnet.graph.shapes import ANY_SIZE, TensorInfo, output_shapes, sampled_shapes
@@ -63,10 +63,32 @@ class _Call(NamedTuple):
     arguments: Any  # (args, kwargs)
 
     def inputs(self) -> list[Variable]:
-        return [leaf for leaf in leaves_of(self.arguments) if isinstance(leaf, Variable)]
+        leaves = leaves_of(self.arguments)
+        sized = [leaf.variable for leaf in leaves if isinstance(leaf, _FreeSize)]
+        return [leaf for leaf in leaves if isinstance(leaf, Variable)] + sized
 
     def given(self, value_of: Callable[[Variable], Any]) -> Any:
-        return map_leaves(lambda x: value_of(x) if isinstance(x, Variable) else x, self.arguments)
+        def value(leaf: Any) -> Any:
+            if isinstance(leaf, _FreeSize):
+                return value_of(leaf.variable).shape[leaf.axis]
+            return value_of(leaf) if isinstance(leaf, Variable) else leaf
+
+        return map_leaves(value, self.arguments)
+
+
+class _FreeSize(int, Symbol):
+    """The -1 in a Variable's shape. In ops and arithmetic it stands for the size that is fed."""
+
+    variable: Variable
+    axis: int
+
+    def defer(
+        self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
+        return self.variable.defer(function, args, kwargs)
+
+    def __float__(self) -> NoReturn:
+        raise TypeError(f"Only a run can tell the size of axis {self.axis} of {self.variable}.")
 
 
 class Variable(Symbol):
@@ -97,7 +119,15 @@ class Variable(Symbol):
     @property
     def shape(self) -> tuple[int, ...] | None:
         """The size of each axis, with -1 where it depends on what is fed."""
-        return None if self._info is None else self._info.shape
+        if self._info is None:
+            return None
+        return tuple(self._size(axis, size) for axis, size in enumerate(self._info.shape))
+
+    def _size(self, axis: int, size: int) -> int:
+        if size == ANY_SIZE:
+            size = _FreeSize(size)
+            size.variable, size.axis = self, axis
+        return size
 
     @property
     def dtype(self) -> DType | None:
@@ -112,7 +142,8 @@ class Variable(Symbol):
     def defer(
         self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Any:
-        call = _Call(next(_numbers), function, map_leaves(lambda leaf: leaf, (args, kwargs)))
+        arguments = map_leaves(_with_bounds_deferred, (args, kwargs))
+        call = _Call(next(_numbers), function, arguments)
         if any(each._program is not self._program for each in call.inputs()):
             raise ValueError("A call cannot mix the variables of several programs.")
         name, result = f"tmp_{call.number}", _describe(call)
@@ -137,10 +168,17 @@ class Variable(Symbol):
     def __array__(self, *_: Any, **__: Any) -> NoReturn:
         raise TypeError(f"{self} has no values. Fetch it with Executor.run.")
 
-    __bool__ = __iter__ = __array__
+    __bool__ = __float__ = __int__ = __iter__ = __len__ = __array__
 
     def __repr__(self) -> str:
         return f"Variable({self.name!r}, shape={self.shape}, dtype={self.dtype})"
+
+
+def _with_bounds_deferred(leaf: Any) -> Any:
+    """Turn a slice whose bounds only a run can tell into a Variable."""
+    bounds = (leaf.start, leaf.stop, leaf.step) if isinstance(leaf, slice) else ()
+    symbol = symbol_in(bounds, {})
+    return leaf if symbol is None else symbol.defer(slice, bounds, {})
 
 
 def _operator(name: str) -> Callable[..., Any]:
@@ -153,11 +191,23 @@ for _name in (*_BINARY, *(f"r{each}" for each in _BINARY), *_OTHERS):
     setattr(Variable, f"__{_name}__", _operator(f"__{_name}__"))
 
 
+def _size_operator(function: Callable[[Any, Any], Any], order: int) -> Callable[..., Any]:
+    return lambda self, other: self.defer(function, (self, other)[::order], {})
+
+
+for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow"):
+    setattr(_FreeSize, f"__{_name}__", _size_operator(getattr(operator, _name), 1))
+    setattr(_FreeSize, f"__r{_name}__", _size_operator(getattr(operator, _name), -1))
+
+
 def _describe(call: _Call) -> Any:
     """Return the call's result with a TensorInfo for each Tensor, or `None` if that is unknown."""
     shapes = [each.shape for each in call.inputs()]
     if None in shapes:
         return None
+    leaves = leaves_of(call.arguments)
+    if not any(isinstance(leaf, Variable) for leaf in leaves):
+        return None  # it has only free sizes, to which -1 would give a wrong answer
     args, kwargs = call.given(lambda variable: variable._info)
     try:
         try:

@@ -149,3 +149,15 @@ def test_operator_classes_take_variables():
 
 def test_functions_can_still_be_pickled():
     assert pickle.loads(pickle.dumps(cn.nonzero)) is ops.nonzero
+
+
+def test_a_free_size_stands_for_the_size_that_is_fed(monkeypatch):
+    x = static.data("x", [-1, 3])
+    rows, folded = x.shape[0], x.reshape(x.shape[0], 1, 3)
+    fetches = x.sum(0) / rows, x * (1 / (rows - 2)), ops.ones(x.shape), x[:rows], folded
+    assert folded.shape == (-1, 1, 3)
+    expected = X.mean(0), X / 2, np.ones_like(X), X, X[:, None]
+    for found, wanted in zip(run({"x": X}, *fetches), expected, strict=True):
+        assert_array_equal(found, wanted, strict=True)
+    monkeypatch.setenv("CELLNET_SKIP_RUN", "1")
+    assert [each.shape for each in run({"x": X}, *fetches)] == [each.shape for each in expected]

@@ -12,6 +12,7 @@ from cellnet.compat.composite import hyper_add
 from cellnet.compat.functional_idioms import get_grad, identity
 from cellnet.compat.operators.arrays import MirrorPad, ScalarCast
 from cellnet.compat.respelling import respelled
+from cellnet.core.symbols import deferrable
 from cellnet.core.tensor import Tensor
 from cellnet.ops import (
     _activation,
@@ -62,7 +63,7 @@ _NAMES: dict[str, Callable[..., Any]] = {
     "matrix_determinant": _decompositions.det,
     "mirror_pad": _mirror_pad,
     "scalar_cast": ScalarCast(),
-    "scalar_to_array": _creation.scalar_to_tensor,
+    "scalar_to_array": deferrable(_creation.scalar_to_tensor),
     "soft_shrink": _activation.softshrink,
     "tensor_exp": _elementary.exp,
     "tensor_expm1": _elementary.expm1,
@@ -70,7 +71,7 @@ _NAMES: dict[str, Callable[..., Any]] = {
     "tensor_gt": _logic.greater,
     "tensor_le": _logic.less_equal,
     "tensor_lt": _logic.less,
-    "tensor_slice": respelled(_slicing.slice, input_x="input"),
+    "tensor_slice": respelled(deferrable(_slicing.slice), input_x="input"),
     "value_and_grad": gradients.value_and_grad,
     "vjp": jacobians.vjp,
     "vmap": mapping.vmap,

@@ -42,7 +42,7 @@ def _stream_name(device: Device, seed: int | None) -> str:
 
 _seeds = _Seeds(None)
 _streams: dict[tuple[Device, int | None], Stream] = {}
-_lock = threading.Lock()
+_lock = threading.RLock()
 
 
 def set_seed(seed: int) -> None:
@@ -113,8 +113,9 @@ def stream(device: Device, seed: int | None = None) -> Stream:
 def next_key(device: Device, seed: int | None = None) -> Tensor:
     """Return a fresh key, to pass to an op whose function calls `as_jax_key` on it."""
     current = stream(device, seed)
-    key = alias(current)
-    assign(current, _advance(current))
+    with _lock:  # or two threads could take the same key
+        key = alias(current)
+        assign(current, _advance(current))
     return key
 
 

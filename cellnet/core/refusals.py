@@ -60,7 +60,7 @@ class Call(NamedTuple):
         if text.startswith("Tensor: needs") and not by_user and (culprit := self._culprit(error)):
             raise culprit from None  # an argument could not be made a Tensor
         if (
-            not isinstance(error, _ACCIDENTS)
+            not (isinstance(error, _ACCIDENTS) or (always and type(error) is RuntimeError))
             or isinstance(error, jax.errors.JAXTypeError)
             or text.startswith(self.owner)
             or (not always and (by_user or _NAMED.match(text)))
@@ -90,11 +90,13 @@ class Call(NamedTuple):
 
     def _culprit(self, error: Exception) -> TypeError | None:
         for name, value, hint in self._arguments():
-            if isinstance(error, AttributeError) and hasattr(Tensor, error.name or ""):
-                if error.obj is value and not isinstance(value, Tensor):
-                    return self._misfit(name, value, Tensor)
-            elif not _fits(value, hint):
-                return self._misfit(name, value, hint)
+            if not isinstance(error, AttributeError):
+                if not _fits(value, hint):
+                    return self._misfit(name, value, hint)
+            elif error.obj is value and not isinstance(value, Tensor):
+                return self._misfit(
+                    name, value, Tensor if hasattr(Tensor, error.name or "") else hint
+                )
         return None
 
     def _misfit(self, name: str, value: Any, hint: Any) -> TypeError:
@@ -105,6 +107,24 @@ class Call(NamedTuple):
             text = re.sub(pattern, plainer, text, count=1, flags=re.DOTALL)
         given = ", ".join(f"{name}={_shown(value)}" for name, value, _ in self._arguments())
         return f"{self.owner}: {text.rstrip('. ')}. It got {given}."
+
+
+def name_constructor_refusals(cls: Any) -> None:
+    """Have the failures of a built-in class's `__init__` name the class and the wrong argument."""
+    constructor = vars(cls).get("__init__")
+    if constructor is None or not cls.__module__.startswith("cellnet."):
+        return
+
+    @functools.wraps(constructor)
+    def construct(self: Any, /, *args: Any, **kwargs: Any) -> None:
+        try:
+            constructor(self, *args, **kwargs)
+        except Exception as error:
+            bound = types.MethodType(constructor, self)
+            Call(type(self).__name__, bound, args, kwargs).reword(error)
+            raise
+
+    cls.__init__ = construct
 
 
 def _is_deliberate(error: Exception) -> bool:
@@ -175,7 +195,9 @@ def _words(hint: Any) -> str:
     if kind is Sequence:
         item = _words(members[0]).partition(" ")[2]
         return f"a sequence of {item}s" if item.isalpha() else "a sequence"
-    return _SIMPLE[kind][0] if kind in _SIMPLE else "anything"
+    if kind in _SIMPLE:
+        return _SIMPLE[kind][0]
+    return f"of type {getattr(kind, '__name__', kind)}" if kind is not Any else "something else"
 
 
 def _shown(value: Any) -> str:

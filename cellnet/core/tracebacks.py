@@ -44,6 +44,8 @@ def origin_of(filename: str) -> Origin:
     for folder, origin in _FOLDERS:
         if filename.startswith(folder):
             return origin
+    if filename.startswith("numpy/") and filename.endswith(".pyx"):  # Cython names no folder
+        return Origin.NUMPY
     standard = filename.startswith(("<frozen ", sysconfig.get_path("stdlib")))
     return Origin.STANDARD if standard and "-packages" not in filename else Origin.USER
 

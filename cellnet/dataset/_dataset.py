@@ -76,7 +76,7 @@ class Dataset(Pipeline):
                 called one at a time.
             max_rowsize: A tuning hint without effect, as are ``cache`` and ``offload``.
         """
-        listed = operations if isinstance(operations, list | tuple) else [operations]
+        listed: Any = operations if isinstance(operations, list | tuple) else [operations]
         chain = Compose([function("map", "an operation", each) for each in listed])
         wiring = Rewiring("map", self._columns, input_columns or self._columns[0], output_columns)
         workers = worker_count("map", num_parallel_workers, None if chain.builtin else 1)

@@ -67,9 +67,14 @@ def decode(data: Any, keep_grey: bool = False) -> Image:
     try:
         image = images.open(io.BytesIO(data), formats=_FORMATS)
         image.load()
-        if image.mode.startswith("I"):
+        if image.mode.startswith(("I", "F")):
             # Pillow would clip 16-bit grey to white instead of scaling it.
-            image = images.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+            grey = np.asarray(image)
+            if image.mode == "F" or grey.min() < 0 or grey.max() >> 16:
+                raise ValueError(
+                    f"its {grey.dtype} pixels have no scale; read it with your own code"
+                )
+            image = images.fromarray((grey >> 8).astype(np.uint8))
         elif image.mode == "P":
             image = image.convert("RGBA")
         mode = "L" if keep_grey and image.mode in ("1", "L", "LA") else "RGB"

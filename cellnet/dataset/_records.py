@@ -57,6 +57,7 @@ def _paths(owner: str, files: Files) -> list[Path]:
 
 def _sampled_files(
     owner: str,
+    paths: Sequence[Path],
     counts: Sequence[int],
     read: Callable[[int], Row],
     num_samples: int | None,
@@ -66,7 +67,7 @@ def _sampled_files(
 ) -> Sampled:
     """Sample the rows of files that hold ``counts`` each. ``read`` numbers them throughout."""
     if not sum(counts):
-        raise ValueError(f"{owner}: the files hold no rows.")
+        raise ValueError(f"{owner}: there are no rows in {', '.join(map(str, paths[:3]))}.")
     table = Table(sum(counts), lambda at: [read(index) for index in at.tolist()])
     by_file: list[Positions] = np.split(np.arange(table.size), np.cumsum(counts)[:-1])
 
@@ -98,13 +99,15 @@ class TextFileDataset(Dataset):
         cache: DatasetCache | None = None,
     ) -> None:
         owner = "TextFileDataset"
+        paths = _paths(owner, dataset_files)
         files = [
-            [text for line in text_lines(path) if (text := line.rstrip("\r\n"))]
-            for path in _paths(owner, dataset_files)
+            [text for line in text_lines(path) if (text := line.rstrip("\r\n"))] for path in paths
         ]
         lines, counts = [line for file in files for line in file], [len(file) for file in files]
         sampling = (num_samples, shuffle, num_shards, shard_id)
-        open_pass = _sampled_files(owner, counts, lambda at: [np.array(lines[at])], *sampling)
+        open_pass = _sampled_files(
+            owner, paths, counts, lambda at: [np.array(lines[at])], *sampling
+        )
         super().__init__(["text"], open_pass, Traits())
 
 
@@ -143,7 +146,7 @@ class CSVDataset(Dataset):
                 f"{owner}: column_defaults holds ints, floats and strings, not {column_defaults}."
             )
         names, rows, counts = column_names and column_list(owner, column_names), [], []
-        for path in _paths(owner, dataset_files):
+        for path in (paths := _paths(owner, dataset_files)):
             reader = csv.reader(text_lines(path), delimiter=field_delim, strict=True)
             records = (fields for fields in reader if any(map(str.strip, fields)))
             try:
@@ -158,7 +161,9 @@ class CSVDataset(Dataset):
             rows += found
             counts.append(len(found))
         sampling = (num_samples, shuffle, num_shards, shard_id)
-        open_pass = _sampled_files(owner, counts, lambda at: [*map(np.array, rows[at])], *sampling)
+        open_pass = _sampled_files(
+            owner, paths, counts, lambda at: [*map(np.array, rows[at])], *sampling
+        )
         super().__init__(column_list(owner, names or ()), open_pass, Traits())
 
 
@@ -253,7 +258,7 @@ class TFRecordDataset(Dataset):
                 raise ValueError(f"{owner}: {path}: {error}") from error
 
         sampling = (num_samples or layout.num_rows, shuffle, num_shards, shard_id)
-        open_pass = _sampled_files(owner, counts, read, *sampling)
+        open_pass = _sampled_files(owner, paths, counts, read, *sampling)
         listed = columns_list or layout.columns or sorted(_features(paths[files[0]], *places[0]))
         names = column_list(owner, list(listed))
         super().__init__(names, open_pass, Traits(slow=True))
@@ -287,13 +292,17 @@ def _example_class() -> Any:
 def _features(path: Path, start: int, length: int) -> dict[str, Any]:
     from google.protobuf.message import DecodeError
 
+    damaged = ValueError(f"TFRecordDataset: {path} is damaged at byte {start}.")
     with path.open("rb") as file:
         file.seek(start)
         try:
             example = _example_class().FromString(file.read(length))
         except DecodeError as error:
-            raise ValueError(f"TFRecordDataset: {path} is damaged at byte {start}.") from error
-    return {entry.name: entry.feature for entry in example.features.entries}
+            raise damaged from error
+    features = {entry.name: entry.feature for entry in example.features.entries}
+    if not all(isinstance(name, str) and name for name in features) or not features:
+        raise damaged
+    return features
 
 
 def _column(name: str, features: dict[str, Any], schema: Schema) -> Array:

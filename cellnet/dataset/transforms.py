@@ -9,6 +9,7 @@ import numpy as np
 
 from cellnet.core.arguments import fraction, positive_int
 from cellnet.core.dtypes import as_dtype
+from cellnet.core.refusals import name_constructor_refusals
 from cellnet.dataset._checks import padded_shape
 from cellnet.dataset._images import is_pil
 from cellnet.dataset._rows import Array, pad_end
@@ -38,6 +39,10 @@ class Transform:
 
     python_only = False
     """Whether MindSpore has it only in Python, which changes what ``Compose`` returns."""
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        name_constructor_refusals(cls)
 
     @property
     def builtin(self) -> bool:

@@ -67,8 +67,13 @@ class BuiltIn(Initializer):
 
     def __init__(self, dtype: DTypeLike = None, *, rng: RngLike = None) -> None:
         super().__init__(dtype)
-        if rng is not None:
+        if rng is None:
+            return
+        try:
             self.rng = rng if isinstance(rng, np.random.RandomState) else np.random.default_rng(rng)
+        except (TypeError, ValueError) as error:
+            message = f"rng must be a seed from 0 or a NumPy generator, got {rng!r:.60}."
+            raise type(error)(f"{type(self).__name__}: {message}") from None
 
     def _plan(self, shape: Shape, dtype: DType) -> Fill:
         """Check ``shape``, take a seed if one is needed, and return what fills such an array."""

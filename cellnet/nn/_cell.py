@@ -14,7 +14,7 @@ from typing import Any, Protocol, Self
 from cellnet.core.devices import DeviceLike
 from cellnet.core.dtypes import DTypeLike, is_float
 from cellnet.core.parameter import UNNAMED, Parameter, ParameterTuple
-from cellnet.core.refusals import Call
+from cellnet.core.refusals import Call, name_constructor_refusals
 from cellnet.core.settings import GRAPH_MODE, config
 from cellnet.core.state import state
 from cellnet.core.symbols import Symbol, symbol_in
@@ -67,11 +67,14 @@ class Cell(CellExtras, Hooks, Tracked):
         self.training = False
         if self.bprop is not None:
             self._follow_bprop()
+        if not isinstance(flags, dict | None):
+            raise TypeError(f"{type(self).__name__}: flags must be a dict, got {flags!r:.60}.")
         if flags:
             self.add_flags(**flags)
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
+        name_constructor_refusals(cls)
         if "forward" in vars(cls) and "construct" not in vars(cls):
             _warn_if_forward_is_unused(cls)
 

@@ -62,6 +62,8 @@ class GradientAccumulation(Cell):
     def __init__(self, max_accumulation_step: int, optimizer: Optimizer) -> None:
         super().__init__(auto_prefix=False)
         self._steps = positive_int(self, "max_accumulation_step", max_accumulation_step)
+        if not hasattr(optimizer, "parameters"):
+            raise TypeError(f"GradientAccumulation: needs an optimizer, got {optimizer!r:.60}.")
         self.optimizer = optimizer
         self.weights = optimizer.parameters
         self._sums = like_weights(self.weights, "grad_accumulation", 0)

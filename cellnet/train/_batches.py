@@ -45,8 +45,10 @@ class DatasetHelper:
         self._limit = sink_size if dataset_sink_mode and sink_size != -1 else None
         self._device = get_device(device)
         self._is_pipeline = is_pipeline(dataset)
+        self.in_hand = False  # whether the last batch has yet to be trained on; `Model` clears it
         self._taken = 0  # batches from the current pass
         self._start = 0  # of the next pass
+        self._keys: dict[Any, None] = {}
         self._position: dict[str, int] = {}  # a Dataset's, in the current pass
         self._generators: GeneratorStates | None = None  # at the start of the current pass
         self._endless: Iterator[tuple[Any, ...]] | None = None
@@ -57,7 +59,7 @@ class DatasetHelper:
     def rest_of_epoch(self, done: int) -> Iterator[tuple[Any, ...]]:
         """Iterate over an epoch of which `done` steps were taken before `load_state_dict`."""
         if self._limit is None:
-            return self._one_pass()
+            return iter(()) if done and not self._start else self._one_pass()
         if self._endless is None:
             self._endless = (batch for _ in itertools.count() for batch in self._one_pass())
         return itertools.islice(self._endless, max(self._limit - done, 0))
@@ -67,13 +69,13 @@ class DatasetHelper:
         began_at = self.dataset.state_dict()["step"] if self._is_pipeline else self._taken
         for batch in self._reopened() if self._taken else self._opened():
             if isinstance(batch, Mapping):
-                batch = tuple(batch.values())
+                batch = self._in_order(batch)
             columns = batch if isinstance(batch, tuple | list) else [batch]
             tensors = tuple([placed(column, self._device, own_rows=True) for column in columns])
             if self._is_pipeline and not self._position:  # a callback may start another pass
                 self._position = self.dataset.state_dict()
                 self._taken = self._position["step"] - 1
-            self._taken += 1
+            self._taken, self.in_hand = self._taken + 1, True
             yield tensors
         if not self._taken and not began_at:
             raise ValueError(
@@ -81,6 +83,12 @@ class DatasetHelper:
                 " that an earlier epoch used up."
             )
         self._taken, self._position, self._generators = 0, {}, None
+
+    def _in_order(self, batch: Mapping[Any, Any]) -> tuple[Any, ...]:
+        """Take a dict's columns in the order of the first batch, if it has the same keys."""
+        if self._keys.keys() != batch.keys():
+            self._keys = dict.fromkeys(batch)
+        return tuple([batch[key] for key in self._keys])
 
     def _iterator(self) -> Iterator[Any]:
         if self._is_pipeline:

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from cellnet.core.arguments import function
+from cellnet.core.refusals import name_constructor_refusals
 
 _EVENTS = ("begin", "epoch_begin", "step_begin", "step_end", "epoch_end", "end")
 _HOOKS = (*_EVENTS, *(f"on_{phase}_{event}" for phase in ("train", "eval") for event in _EVENTS))
@@ -61,6 +62,10 @@ class Callback:
     Override `on_train_*` and `on_eval_*`, or the short names, which stand for both. The
     validation inside `Model.fit` calls only `on_eval_*`.
     """
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        name_constructor_refusals(cls)
 
     def __enter__(self) -> Self:
         return self

@@ -22,7 +22,8 @@ def set_generator_states(states: GeneratorStates) -> None:
 
 def checked_states(states: Any) -> GeneratorStates:
     """Return states that came from a file, or raise as setting them would."""
-    _put(states, np.random.RandomState(type(np.random.get_bit_generator())(0)), random.Random())
+    kind = getattr(np.random, np.random.get_state(legacy=False)["bit_generator"])
+    _put(states, np.random.RandomState(kind(0)), random.Random())
     return GeneratorStates(states)
 
 

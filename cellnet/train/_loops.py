@@ -1,10 +1,6 @@
-"""The loops of `Model`. All their state is in the `CallbackParams` that callbacks see.
+"""The loops of `Model`. All their state is in the `CallbackParams` that callbacks see."""
 
-Besides the counts, a checkpoint reads two flags there: `in_step`, while a batch has been taken but
-not yet trained on, and `steps_done`, while only an epoch's validation is left.
-"""
-
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any
@@ -29,6 +25,8 @@ def train(
     """Run until `epochs` are finished, or a callback stops it."""
     first = params.cur_epoch_num = params.finished_epochs
     events = Events(params.list_callback, "train", params)
+    saved = any(getattr(each, "saves_on_errors", False) for each in params.list_callback)
+    whole = interrupts_delayed if saved else nullcontext  # so that no half step is saved
     with entered(params.list_callback) as stack:
         stack.callback(_training.reset, _training.set(True))
         stack.callback(params.dataset_helper.release)
@@ -43,26 +41,24 @@ def train(
             events("epoch_begin")
             if resumed and params.cur_step_in_epoch:
                 resumed.restore_random()
-            params.steps_done = params.steps_done or _train_epoch(params, events)
+            finished = _train_epoch(params, events, whole)
             raise_unread_checks(wait=True)
             if params.valid_dataset is not None and params.cur_epoch_num in valid_epochs:
                 evaluate(validation := CallbackParams(params), nested=True)
                 params.metrics, params.eval_results = validation.metrics, validation.eval_results
-            params.update(
-                finished_epochs=params.finished_epochs + params.steps_done, steps_done=False
-            )
-            events("epoch_end")
+            with whole():
+                params.finished_epochs += finished
+                events("epoch_end")
             params.pop("metrics", None)
             params.pop("eval_results", None)
         events("end")
 
 
-def _train_epoch(params: CallbackParams, events: Events) -> bool:
+def _train_epoch(params: CallbackParams, events: Events, whole: Callable[[], Any]) -> bool:
     """Take the epoch's remaining steps, and return whether no callback cut it short."""
     network, step, takes_pairs = params.network, params.train_network, params.loss_fn is not None
-    saved = any(getattr(each, "saves_on_errors", False) for each in params.list_callback)
-    whole = interrupts_delayed if saved else nullcontext  # so that no half step is saved
-    for batch in params.dataset_helper.rest_of_epoch(params.cur_step_in_epoch):
+    batches = params.dataset_helper
+    for batch in batches.rest_of_epoch(params.cur_step_in_epoch):
         with whole():
             params["in_step"] = True
             params["cur_step_num"] += 1
@@ -74,7 +70,7 @@ def _train_epoch(params: CallbackParams, events: Events) -> bool:
             if not network.training:
                 step.set_train()
             params["net_outputs"] = step(*batch)
-            params["in_step"] = False
+            params["in_step"] = batches.in_hand = False
             events("step_end")
         if events.context.get_stop_requested():
             return False

@@ -1,6 +1,8 @@
 """`Model`: a network with its loss, optimizer and metrics, to train, evaluate and run."""
 
 import sys
+import threading
+import weakref
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -29,6 +31,8 @@ from cellnet.train._steering import LearningRateScheduler
 Callbacks: TypeAlias = Callback | Iterable[Callback] | None
 
 _AMP_OPTIONS = frozenset({"loss_scale_manager", "keep_batchnorm_fp32", "cast_model_type"})
+# Threads take turns to evaluate a Model. A lock in the Model itself would keep it from being copied.
+_metrics_in_use: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 
 
 class Model:
@@ -199,7 +203,6 @@ class Model:
             mode="train",
             epoch_num=epoch - initial_epoch,
             finished_epochs=initial_epoch,
-            steps_done=False,
             in_step=False,
             batch_num=batches.sink_size(),
             dataset_helper=batches,
@@ -231,7 +234,7 @@ class Model:
         params = self._params(listed(callbacks))
         params.valid_dataset = valid_dataset
         self._evaluated |= not is_training()
-        with entered(params.list_callback):
+        with _metrics_in_use.setdefault(self, threading.RLock()), entered(params.list_callback):
             evaluate(params, nested=False)
         return params.metrics  # type: ignore[no-any-return]
 

@@ -30,13 +30,12 @@ def notes_on(params: CallbackParams, saved: Values) -> tuple[str, Values]:
         return "", {}
     batches, failed = params.dataset_helper, int(params.in_step)  # a failed step is taken again
     data, in_epoch = batches.state_dict(), params.cur_epoch_num > params.finished_epochs
-    data["step"] -= failed
+    data["step"] -= batches.in_hand
     at_start = batches.generators_at_start
     notes = {
         "finished_epochs": params.finished_epochs,
         "cur_step_num": params.cur_step_num - failed,
         "cur_step_in_epoch": params.cur_step_in_epoch - failed if in_epoch else 0,
-        "steps_done": params.steps_done,
         "loss": loss_of(params.net_outputs),
         "data": data,
         "random": get_rng_state().asnumpy().tobytes().decode(),
@@ -90,7 +89,7 @@ class Resumption:
         """Check the notes. Those that are read with `get` are absent from version 0.1's files."""
         loss = None if notes["loss"] is None else Tensor(number(self, "loss", notes["loss"]))
         self._progress: dict[str, Any] = {n: integer(self, n, notes[n], 0) for n in _COUNTS}
-        self._progress.update(net_outputs=loss, steps_done=bool(notes.get("steps_done")))
+        self._progress["net_outputs"] = loss
         self._data, self._valid_data = (
             _position(notes["data"]),
             _position(notes.get("valid_data", {})),

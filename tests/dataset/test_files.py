@@ -91,6 +91,7 @@ def test_an_ordinary_image_folder(tmp_path):
         "b é/6.png": encoded(np.dstack([grey, grey])),
     }
     clutter = ["a/.DS_Store", "a/._1.PNG", "a/Thumbs.db", ".git/7.png", "__MACOSX/a.png", "README"]
+    clutter.append("$RECYCLE.BIN/8.png")
     write(tmp_path, images | dict.fromkeys(clutter, b"clutter"))
     data = ds.ImageFolderDataset(tmp_path, shuffle=False, decode=True).batch(9)
     ((pixels, labels),) = rows(data)
@@ -109,6 +110,21 @@ def test_choosing_files_and_classes(tmp_path):
     assert len(data) == 1
 
 
+def test_csv_as_spreadsheets_save_it(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_bytes(b"\xef\xbb\xbfage, score\r\n31.0, 1.5\r\n  \r\n,\r\n")
+    (row,) = ds.CSVDataset(path, ",", [0, 0.0]).create_dict_iterator(1, output_numpy=True)
+    assert row == {"age": 31, "score": 1.5}
+    for text, message in [
+        ("age;score\n31;1", "Pass field_delim=';'"),
+        ("age,score\n31,n/a", "line 2: column 'score' needs float32 values, got 'n/a'"),
+        ("age,score\n31,1e50", "got '1e50'"),
+    ]:
+        path.write_text(text)
+        with pytest.raises(ValueError, match=message):
+            ds.CSVDataset(path, ",", [0, 0.0])
+
+
 def png_claiming(side):
     header = b"IHDR" + struct.pack(">2I5B", side, side, 8, 2, 0, 0, 0)
     content = encoded(RGB)
@@ -123,8 +139,9 @@ def png_claiming(side):
         (b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 1 1\n", "not an image"),
         (encoded(RGB)[:100], "truncated"),
         (png_claiming(100_000), "decompression bomb"),
+        (encoded(np.full((2, 2), 0.5, np.float32), "TIFF"), "float32 pixels have no scale"),
     ],
-    ids=["empty", "postscript", "cut", "bomb"],
+    ids=["empty", "postscript", "cut", "bomb", "floats"],
 )
 def test_a_broken_image_is_named(tmp_path, content, message, in_map):
     data = ds.ImageFolderDataset(write(tmp_path, {"a/bad.png": content}), decode=not in_map)

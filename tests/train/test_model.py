@@ -5,6 +5,8 @@ import re
 import struct
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -46,7 +48,8 @@ class Foreign:
     [
         BATCHES,
         [[cn.Tensor(x), y.tolist()] for x, y in BATCHES],
-        [{"x": Foreign(x), "y": y} for x, y in BATCHES],
+        [{"x": Foreign(x), "y": y} for x, y in BATCHES[:2]]
+        + [{"y": y, "x": x} for x, y in BATCHES[2:]],
         NumpySlicesDataset((X, Y), shuffle=False).batch(4),
     ],
 )
@@ -131,6 +134,14 @@ def test_modes_survive_validation_and_other_models():
     assert not net.training
     model.train(1, BATCHES[:1])
     assert seen[-1] == (True, True)
+
+
+def test_threads_take_turns_with_a_models_metrics():
+    _, model = linear(metrics={"mae"})
+    pause = train.LambdaCallback(on_eval_step_end=lambda _: time.sleep(0.001))
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(lambda batch: model.eval([batch] * 3, pause)["mae"], BATCHES))
+    assert found == pytest.approx([np.abs(y).mean() for _, y in BATCHES])
 
 
 def test_mistakes_are_named():

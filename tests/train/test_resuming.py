@@ -1,6 +1,7 @@
 import json
 import random
 import signal
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -151,6 +152,13 @@ def test_the_loss_scale_manager_resumes(tmp_path):
     assert run() == run(resume_from=tmp_path / "run-2_1.ckpt") == 4 * 2**4
 
 
+@pytest.fixture(autouse=True)
+def usual_ctrl_c():
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
 def fail(_):
     raise RuntimeError
 
@@ -171,17 +179,44 @@ def test_a_breakpoint_loses_no_batch_and_no_validation(tmp_path, trouble, hook, 
         return NumpySlicesDataset((X, Y), shuffle=False).batch(4)
 
     saver = keeping_all(tmp_path, 99, exception_save=True)
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with pytest.raises((RuntimeError, KeyboardInterrupt)):
-            troubled = train.LambdaCallback(**{f"on_{hook}": once})
-            linear()[1].fit(2, data(), BATCHES, callbacks=[troubled, saver])
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    with pytest.raises((RuntimeError, KeyboardInterrupt)):
+        troubled = train.LambdaCallback(**{f"on_{hook}": once})
+        linear()[1].fit(2, data(), BATCHES, callbacks=[troubled, saver])
     (net, model), history = linear(metrics={"mse"}), train.History()
     model.fit(2, data(), BATCHES, callbacks=history, resume_from=saver.latest_ckpt_file_name)
     np.testing.assert_allclose(net.weight.asnumpy(), descended(BATCHES * 2), rtol=1e-5)
     assert len(history.history["mse"]) == 2
+
+
+def test_ctrl_c_between_any_two_calls_loses_nothing(tmp_path):
+    def run(calls, **options):
+        def count(frame, event, argument):
+            nonlocal calls
+            if event == "call" and "/train/" in frame.f_code.co_filename:
+                calls -= 1
+                if calls == 0:
+                    press_ctrl_c(None)
+
+        step, data = Summing(), NumpySlicesDataset([1.0, 10.0], shuffle=False)
+        start = train.LambdaCallback(on_train_begin=lambda _: sys.setprofile(count))
+        saver = keeping_all(tmp_path, 99, exception_save=True)
+        try:
+            cn.Model(step).train(2, data, [saver, start], **options)
+        except KeyboardInterrupt:
+            return run(-1, resume_from=saver.latest_ckpt_file_name)
+        finally:
+            sys.setprofile(None)
+        return step.total.item()
+
+    class Summing(nn.Cell):
+        def __init__(self):
+            super().__init__()
+            self.total = cn.Parameter(np.float64(0))
+
+        def construct(self, x):
+            self.total += x
+
+    assert {run(calls) for calls in range(1, 100)} == {22}
 
 
 def test_a_callback_that_reads_the_training_data_does_not_move_the_position(tmp_path):
@@ -198,7 +233,7 @@ def test_damaged_notes_are_refused_and_change_nothing(tmp_path):
     loaded, text = read_checkpoint(tmp_path / "run-1_2.ckpt", bool)
     notes, (net, model) = json.loads(text), linear()
     beyond = notes["generators"].replace('"pos": ', '"pos": 9999')
-    for key in notes.keys() - {"steps_done"}:
+    for key in notes:
         for value in ("text", [1], {"step": -1}, beyond):
             damaged = json.dumps(notes | {key: value})
             write_checkpoint(tmp_path / "a", "ckpt", values_of(loaded, None, None), False, damaged)
