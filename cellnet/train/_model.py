@@ -31,7 +31,7 @@ from cellnet.train._steering import LearningRateScheduler
 Callbacks: TypeAlias = Callback | Iterable[Callback] | None
 
 _AMP_OPTIONS = frozenset({"loss_scale_manager", "keep_batchnorm_fp32", "cast_model_type"})
-# Threads take turns to evaluate a Model. A lock in the Model itself would keep it from being copied.
+# Threads take turns to evaluate a Model. A lock inside it would keep it from being copied.
 _metrics_in_use: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 
 
