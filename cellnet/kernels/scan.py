@@ -18,13 +18,14 @@ Combine = Callable[[Array, Array], Array]
 
 _NATIVE: dict[Combine, Callable[..., Array]] = {
     lax.add: lax.cumsum,
+    lax.mul: lax.cumprod,
     lax.max: lax.cummax,
     lax.min: lax.cummin,
 }
 
 
 def running(combine: Combine, x: Array, axis: int) -> Array:
-    """Scan with ``lax.add``, ``lax.max`` or ``lax.min`` along ``axis``, which is not negative."""
+    """Scan with ``lax.add``, ``mul``, ``max`` or ``min`` along ``axis``, which is not negative."""
     if platform() != "cpu" or x.size < FEWEST_FOLDED_ELEMENTS or x.shape[axis] < VECTOR_LANES:
         return _NATIVE[combine](x, axis)
     return _blocked(combine, x, axis)

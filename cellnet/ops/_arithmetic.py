@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from cellnet.core import dtypes
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.tensor import Tensor
+from cellnet.kernels import elementary
 from cellnet.ops._promotion import floating, floats, promote, unwrapped
 
 __all__ = [
@@ -93,7 +94,9 @@ def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> 
         return jnp.divide(*floats(input, other))
     if rounding_mode not in ("floor", "trunc"):
         raise ValueError(f"rounding_mode must be None, 'floor' or 'trunc', got {rounding_mode!r}.")
-    return unwrapped(jnp.floor_divide if rounding_mode == "floor" else _truncated, input, other)
+    return unwrapped(
+        elementary.floor_divide if rounding_mode == "floor" else _truncated, input, other
+    )
 
 
 def _truncated(x: jax.Array, y: jax.Array) -> jax.Array:
@@ -115,19 +118,19 @@ def truncate_div(x: Operand, y: Operand) -> Tensor:
 @op
 def floor_divide(input: Operand, other: Operand) -> jax.Array:
     """Return `input / other`, rounded down."""
-    return unwrapped(jnp.floor_divide, input, other)
+    return unwrapped(elementary.floor_divide, input, other)
 
 
 @op
 def remainder(input: Operand, other: Operand) -> jax.Array:
     """Return `input % other`, which has the sign of `other`."""
-    return unwrapped(jnp.remainder, input, other)
+    return unwrapped(elementary.remainder, input, other)
 
 
 @op
 def fmod(input: Operand, other: Operand) -> jax.Array:
     """Return the remainder that has the sign of `input`."""
-    return unwrapped(jnp.fmod, input, other)
+    return unwrapped(elementary.fmod, input, other)
 
 
 @op
@@ -231,7 +234,7 @@ def sqrt(x: Operand) -> jax.Array:
 @op
 def rsqrt(input: Operand) -> jax.Array:
     """Return `1 / sqrt(input)`."""
-    return jax.lax.rsqrt(floating(input))
+    return elementary.rsqrt(floating(input))
 
 
 @op

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 
 from cellnet.core.dispatch import Operand, op
-from cellnet.kernels import trigonometry
+from cellnet.kernels import elementary, trigonometry
 from cellnet.ops._promotion import floating, floats
 
 __all__ = [
@@ -119,31 +119,31 @@ def cos(input: Operand) -> jax.Array:
 @op
 def tan(input: Operand) -> jax.Array:
     """Return the tangent."""
-    return jnp.tan(floating(input))
+    return elementary.tan(floating(input))
 
 
 @op
 def asin(input: Operand) -> jax.Array:
     """Return the inverse sine."""
-    return jnp.arcsin(floating(input))
+    return elementary.arcsin(floating(input))
 
 
 @op
 def acos(input: Operand) -> jax.Array:
     """Return the inverse cosine."""
-    return jnp.arccos(floating(input))
+    return elementary.arccos(floating(input))
 
 
 @op
 def atan(input: Operand) -> jax.Array:
     """Return the inverse tangent."""
-    return jnp.arctan(floating(input))
+    return elementary.arctan(floating(input))
 
 
 @op
 def atan2(input: Operand, other: Operand) -> jax.Array:
     """Return the angle of the point with `y = input` and `x = other`."""
-    return jnp.arctan2(*floats(input, other))
+    return elementary.arctan2(*floats(input, other))
 
 
 @op

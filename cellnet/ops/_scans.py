@@ -18,6 +18,7 @@ from cellnet.ops._promotion import accumulable, converted, floating, floats, pro
 __all__ = ["cummax", "cummin", "cumprod", "cumsum", "diff", "logcumsumexp", "trapz"]
 
 _SUMS = partial(running, jax.lax.add)
+_PRODUCTS = partial(running, jax.lax.mul)
 _MAXIMA = partial(running, jax.lax.max)
 _MINIMA = partial(running, jax.lax.min)
 
@@ -32,7 +33,7 @@ def cumsum(x: Operand, axis: int | None, dtype: DTypeLike = None) -> jax.Array:
 @op
 def cumprod(input: Operand, dim: int | None, dtype: DTypeLike = None) -> jax.Array:
     """Return running products along `dim`, or of the flat tensor. Integers become int64."""
-    return _along(jax.lax.cumprod, accumulable(input, dtype), dim)
+    return _along(_PRODUCTS, accumulable(input, dtype), dim)
 
 
 @op

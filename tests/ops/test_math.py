@@ -45,6 +45,7 @@ def test_large_reductions_and_scans(axis):
     assert_allclose(x.var(dim=axis), array.var(axis, ddof=1), 1e-5)
     assert_array_equal(x.argmax(axis), array.argmax(axis))
     assert_allclose(x.cumsum(axis), array.cumsum(axis), atol=1e-4)
+    assert_allclose((1 + x / 64).cumprod(axis), (1 + array / 64).cumprod(axis), rtol=1e-4)
     assert_array_equal(x.cummin(axis).values, np.minimum.accumulate(array, axis))
     assert_array_equal(
         x.kthvalue(9, axis).indices, np.argsort(array, axis, stable=True).take(8, axis)
