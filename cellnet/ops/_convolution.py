@@ -8,7 +8,7 @@ import jax.numpy as jnp
 
 from cellnet.core.arguments import name_of, per_axis, positive_int
 from cellnet.core.dispatch import Operand, op
-from cellnet.kernels import convolution as kernel
+from cellnet.kernels import planes
 from cellnet.kernels.layout import channels_first, channels_last
 from cellnet.ops._operands import require_dtype_of, require_images, require_shapes
 from cellnet.ops._sliding import PerAxis, Sliding
@@ -50,7 +50,7 @@ def _convolve(
     weight = _checked(x, weight, bias, sliding, groups, (inputs, len(weight)))
     x = channels_first(x) if sliding.channels_last else x
     window = sliding.over(x.shape[2:])
-    y = kernel.convolve(x, weight, window.stride, window.padding, window.dilation, groups, bias)
+    y = planes.convolve(x, weight, window.stride, window.padding, window.dilation, groups, bias)
     return channels_last(y) if sliding.channels_last else y
 
 
@@ -76,7 +76,8 @@ def _convolve_transposed(
         if x.shape[2 + axis] * sliding.stride[axis] + overlap <= low + high:
             raise ValueError(f"padding {sliding.padding} leaves nothing of an input {x.shape}.")
         padding.append((low, high))
-    y = kernel.convolve_transposed(x, weight, window.stride, padding, window.dilation, groups, bias)
+    options = window.stride, padding, window.dilation, groups
+    y = planes.convolve_transposed(x, weight, *options, bias=bias)
     return jnp.pad(y, [(0, n) for n in (0, 0, *extra)]) if extra_is_zero and any(extra) else y
 
 
