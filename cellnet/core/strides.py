@@ -146,13 +146,28 @@ def gathered(
     return jax.lax.broadcast_in_dim(box, shape, sorted(block.axes))
 
 
+def fitted(value: jax.Array, shape: Shape) -> jax.Array:
+    """Broadcast a value to the shape that it is written into. It may have extra leading ones."""
+    extra = max(value.ndim - len(shape), 0)
+    try:
+        return jnp.broadcast_to(value.squeeze(tuple(range(extra))), shape)
+    except ValueError:
+        raise ValueError(f"a value of shape {value.shape} does not fit into {shape}.") from None
+
+
 def scattered(
-    base: jax.Array, offset: jax.Array, values: jax.Array, strides: Shape, is_block: bool
+    base: jax.Array,
+    value: jax.Array,
+    offset: jax.Array,
+    shape: Shape,
+    strides: Shape,
+    is_block: bool,
 ) -> jax.Array:
-    """Return `base` with `values` in the elements of a layout that does not repeat."""
-    block = _block(values.shape, strides, base.size) if is_block else None
+    """Return `base` with `value` in the elements of a layout that does not repeat."""
+    values = fitted(value, shape).astype(base.dtype)
+    block = _block(shape, strides, base.size) if is_block else None
     if block is None:
-        places = base.ravel().at[_places(base, offset, values.shape, strides)]
+        places = base.ravel().at[_places(base, offset, shape, strides)]
         return places.set(values, unique_indices=True).reshape(base.shape)
     box = jnp.moveaxis(values, block.axes, range(len(block.axes))).reshape(block.sizes)
     frame = jax.lax.dynamic_update_slice(base.reshape(block.frame), box, block.corner(offset))

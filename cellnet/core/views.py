@@ -9,13 +9,14 @@ from __future__ import annotations
 import math
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from types import NoneType
 from typing import Any, TypeAlias
 
 import jax
 import numpy as np
 
-from cellnet.core.dispatch import op
+from cellnet.core.dispatch import Operand, op
 from cellnet.core.spec import Spec, spec_of
 from cellnet.core.state import note_effect, replaced, state, unrecorded
 from cellnet.core.strides import Layout, Shape, dense, gathered, scattered
@@ -31,7 +32,7 @@ _LARGE = 1 << 15  # elements, from which a copy costs more than the Python that 
 _UNREAD = NoneType  # called, it is a reference to nothing
 _slot = vars(Tensor)["_array"]
 _gathered = op(name="view")(gathered)
-_scattered = op(name="view")(scattered)
+_scattered = op(name="setitem")(scattered)
 
 
 class View(Tensor):
@@ -113,15 +114,18 @@ def view(
     tensor: Tensor, select: Callable[..., Tensor], *options: Any, move: Move = Layout.reshaped
 ) -> Tensor:
     """Return the op `select(tensor, *options)`, which only moves elements, as a view."""
-    if not _is_large_and_unwatched(tensor._spec):
+    plan = None
+    if _is_large_and_unwatched(tensor._spec):
+        with suppress(Exception):  # the op's own call words the error better
+            (plan, _), operands = select.definition.bind((tensor, *options), {})  # type: ignore[attr-defined]
+    if plan is None:
         result = select(tensor, *options)
         return attach(result, tensor, move(layout_of(tensor), result._spec.shape))
-    (plan, _), operands = select.definition.bind((tensor, *options), {})  # type: ignore[attr-defined]
     (spec,) = plan.outputs
     layout = move(layout_of(tensor), spec.shape)
     if layout is None:
         return _read(tensor, dense(spec.shape))
-    base = tensor if tensor._base is None else tensor._base
+    base = _root(tensor)
     is_read = tensor is base or tensor.is_current()  # type: ignore[attr-defined]
     if 0 in spec.shape or (
         is_read and not (_is_large_and_unwatched(spec) and layout.is_block(base.size))
@@ -160,23 +164,23 @@ def release(tensor: Any) -> None:
     del tensor._base, tensor._layout, tensor._link, tensor._origin, tensor._seen
 
 
-def write(view: View, layout: Layout, source: Tensor) -> None:
-    """Write `source` into the part `layout` of a view's base, in time proportional to that part."""
-    base = view._base
-    if state.record is None and state.tape is None:  # its copy may share the base's memory
-        view._seen, view._array = _UNREAD, None  # type: ignore[assignment]
-    with replaced(frozen=state.frozen or layout.detached > 0):
-        if layout[:2] == dense(base.shape)[:2]:
-            assign(base, source)
+def write(tensor: Any, layout: Layout, value: Operand) -> None:
+    """Write into the part `layout` of a tensor, or of a view's base, at the cost of that part."""
+    base, (shape, strides, offset, detached) = _root(tensor), layout
+    if base is not tensor and state.record is None and state.tape is None:
+        tensor._seen, tensor._array = _UNREAD, None  # its copy may share the base's memory
+    is_whole = shape == base.shape and layout.is_dense
+    with replaced(frozen=state.frozen or detached > 0):
+        if is_whole and isinstance(value, Tensor) and value._spec is base._spec:
+            assign(base, value)
         else:
-            is_block = layout.is_block(base.size)
-            update(_scattered, base, layout.offset, source, layout.strides, is_block)
+            update(_scattered, base, value, offset, shape, strides, layout.is_block(base.size))
 
 
 def contiguous(tensor: Tensor) -> Tensor:
     """Return `tensor` if it begins its base and follows it in order, and otherwise a copy."""
     record, layout = state.record, layout_of(tensor)
-    if record is not None and not record.owns(tensor if tensor._base is None else tensor._base):
+    if record is not None and not record.owns(_root(tensor)):
         record.note_offsets()
     return tensor if layout.is_dense and layout.offset == 0 else alias(tensor)
 
@@ -186,11 +190,14 @@ def _read(base: Tensor, layout: Layout) -> Tensor:
     spec = base._spec
     if layout.is_dense and shape == spec.shape:
         return alias(base)
-    if _is_large_and_unwatched(spec) and layout.is_dense and math.prod(shape) == base.size:
-        assert spec.device is not None
-        if spec.device.is_cpu:  # two arrays can share memory, which XLA then never writes to
-            spec = spec_of(shape, spec.dtype, spec.device, False)
-            return wrap(spec.place(np.asarray(base._array).reshape(shape), copy=False), spec)
+    size = math.prod(shape)
+    # Two arrays can share memory, which XLA then never writes to. A small part would make the
+    # base's next write copy far more than was spared.
+    shares = _is_large_and_unwatched(spec) and base.device.is_cpu and 2 * size > base.size
+    if shares and layout.is_dense:
+        spec = spec_of(shape, spec.dtype, spec.device, False)
+        memory = np.asarray(base._array).reshape(-1)[offset : offset + size]
+        return wrap(spec.place(memory.reshape(shape), copy=False), spec)
     return _gathered(base, offset, shape, strides, layout.is_block(base.size))
 
 
@@ -203,6 +210,10 @@ def _is_large_and_unwatched(spec: Spec) -> bool:
         and spec.mesh is None
         and math.prod(spec.shape) >= _LARGE
     )
+
+
+def _root(tensor: Tensor) -> Tensor:
+    return tensor if tensor._base is None else tensor._base
 
 
 def _value(base: Tensor) -> object:

@@ -69,10 +69,11 @@ def rebind(target: Tensor, source: Tensor) -> None:
     if state.record is not None:
         state.record.leave("changes the shape, dtype or device of a tensor in place")
     old, new = target._spec, source._spec
-    if (old.shape, old.dtype) != (new.shape, new.dtype) or new.device not in (old.device, None):
-        for link in weakref.getweakrefs(target):
-            if type(link) is Link and (view := link.view()) is not None:
-                view._leave()  # with the values that it has now
+    is_alike = (old.shape, old.dtype) == (new.shape, new.dtype)
+    for link in weakref.getweakrefs(target):
+        view = link.view() if type(link) is Link else None
+        if view is not None and not (is_alike and new.device in (view._spec.device, None)):
+            view._leave()  # with the values that it has now
     store(target, source)
     target._spec = source._spec
     edits.note()

@@ -102,7 +102,7 @@ class ArrayMethods(ConversionMethods, WriteMethods):
         """Merge the axes from `start_dim` to `end_dim`, by default all. `order` may come first."""
         if isinstance(start_dim, str):
             return _shape.merge_axes(self, start_dim, 0, end_dim)
-        return _shape.merge_axes(self, order, start_dim, end_dim)
+        return _shape.flatten(self, order, start_dim=start_dim, end_dim=end_dim)
 
     def squeeze(self, *axes: Any, axis: Any = None, dim: Any = None) -> Tensor:
         """Drop the axes of size one, or those of them that are named."""

@@ -117,15 +117,17 @@ def bincount(input: Operand, weights: Operand | None = None, minlength: int = 0)
     x = as_tensor(input)
     if not dtypes.is_integer(x.dtype) and x.size:
         raise TypeError(f"ops.bincount: needs integers, got {x.dtype}.")
-    values = to_host(read(x, "bincount")).astype(np.int64)
-    if x.ndim != 1 or min(values.min(initial=0), minlength) < 0:
+    values = np.asarray(to_host(read(x, "bincount")), np.int64)
+    try:
+        counts = np.bincount(values, minlength=minlength)
+    except ValueError:
         raise ValueError(
-            "ops.bincount: needs a vector, and no negative value or minlength; got shape"
+            "ops.bincount: needs a vector, and no negative or huge value or minlength; got shape"
             f" {x.shape}, least value {values.min(initial=0)} and minlength {minlength}."
-        )
+        ) from None
     if weights is None:
-        return Tensor(np.bincount(values, minlength=minlength), dtypes.float32, device=x.device)
-    return _bincount(x, weights, max(int(values.max(initial=-1)) + 1, minlength))
+        return Tensor(counts, dtypes.float32, device=x.device)
+    return _bincount(x, weights, len(counts))
 
 
 @op

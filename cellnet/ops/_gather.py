@@ -106,7 +106,8 @@ def gather_elements(input: Operand, dim: int, index: Operand) -> Tensor:
 
 @op
 def _gather_elements(x: Operand, dim: int, index: Operand) -> jax.Array:
-    return x.ravel()[along_axis(index, x, dim)]  # type: ignore[no-any-return]
+    places = x.ravel().at[along_axis(index, x, dim)]
+    return places.get(mode="promise_in_bounds", wrap_negative_indices=False)  # type: ignore[no-any-return]
 
 
 def gather_d(x: Operand, dim: int, index: Operand) -> Tensor:

@@ -17,12 +17,12 @@ from cellnet.core import dtypes
 from cellnet.core.checks import require_range
 from cellnet.core.devices import to_host
 from cellnet.core.dispatch import Operand, op
-from cellnet.core.strides import Layout, Shape
+from cellnet.core.strides import Layout, Shape, fitted
 from cellnet.core.tensor import Tensor, read
-from cellnet.core.views import View, view, write
+from cellnet.core.views import layout_of, view, write
 from cellnet.core.writes import update
 from cellnet.ops._joining import stack
-from cellnet.ops._positions import narrowed
+from cellnet.ops._positions import by_element, marked_positions, narrowed
 
 _ARRAY = "array"  # stands in `_Index.parts` for the next index array
 _WHOLE = slice(None)
@@ -56,7 +56,7 @@ class _Index(NamedTuple):
                 strides.insert(axis, 0)
             elif part == 0:
                 del sizes[axis], strides[axis]
-            elif part is not ... and part != (1,):
+            elif _has_step(part):
                 sizes[axis] = -(-sizes[axis] // part[0])
                 strides[axis] *= part[0]
             axis += part is None or type(part) is tuple
@@ -132,11 +132,7 @@ def _parse(tensor: Tensor, items: list[Any]) -> _Index:
         elif _is_mask(item):
             _check_mask(tensor, item, axis)
             marked = to_host(read(item, "a boolean index, which ops.where may replace"))
-            arrays += (
-                [Tensor(each, device=tensor.device) for each in np.nonzero(marked)]
-                if item.ndim
-                else []
-            )
+            arrays += [Tensor(each, device=tensor.device) for each in marked_positions(marked)]
             parts += [_ARRAY] * item.ndim or [bool(marked)]
             axis += item.ndim - 1
         else:
@@ -204,8 +200,8 @@ def _put(
 ) -> jax.Array:
     old = _window(x, starts, axes)
     window, index = _within(old, arrays, parts)
-    value = _fitted(value, jax.eval_shape(lambda: window[index]).shape).astype(x.dtype)
-    places = window.at[index]
+    value = fitted(value, jax.eval_shape(lambda: window[index]).shape).astype(x.dtype)
+    places = window.at[by_element(index, window)]
     window = (places.add(value) if accumulate else places.set(value)).reshape(old.shape)
     if not axes:
         return window
@@ -218,21 +214,7 @@ def _put(
 def _fill_masked(x: Operand, value: Operand, mask: Operand, axis: int) -> jax.Array:
     trailing = x.shape[axis + mask.ndim :]
     mask = mask.reshape(mask.shape + (1,) * len(trailing))
-    return jnp.where(mask, _fitted(value, trailing).astype(x.dtype), x)
-
-
-@op(name="setitem")
-def _as_part(x: Operand, value: Operand, shape: Shape) -> jax.Array:
-    return _fitted(value, shape).astype(x.dtype)
-
-
-def _fitted(value: jax.Array, shape: tuple[int, ...]) -> jax.Array:
-    """Broadcast a value to the shape that it is written into. It may have extra leading ones."""
-    extra = max(value.ndim - len(shape), 0)
-    try:
-        return jnp.broadcast_to(value.squeeze(tuple(range(extra))), shape)
-    except ValueError:
-        raise ValueError(f"a value of shape {value.shape} does not fit into {shape}.") from None
+    return jnp.where(mask, fitted(value, trailing).astype(x.dtype), x)
 
 
 def getitem(tensor: Tensor, index: Any) -> Tensor:
@@ -255,6 +237,10 @@ def _copies(parts: tuple[Any, ...]) -> bool:
     return False
 
 
+def _has_step(part: Any) -> bool:
+    return type(part) is tuple and part != (1,)
+
+
 def setitem(tensor: Tensor, index: Any, value: Operand, *, accumulate: bool = False) -> None:
     """Do `tensor[index] = value`. The value broadcasts, and takes the tensor's dtype.
 
@@ -268,10 +254,12 @@ def setitem(tensor: Tensor, index: Any, value: Operand, *, accumulate: bool = Fa
     if not accumulate and _write_under_mask(tensor, items, value):
         return
     parsed = _parse(tensor, items)
-    if type(tensor) is View and not accumulate and not _copies(parsed.parts):
-        part = parsed.move(tensor._layout)
-        if not part.repeats and 0 not in part.shape:  # so the rest of the view need not be read
-            write(tensor, part, _as_part(tensor._base, value, part.shape))
+    # By its layout, a view need not be read, and a slice with steps needs no scatter.
+    by_layout = tensor._base is not None or any(map(_has_step, parsed.parts))
+    if by_layout and not accumulate and not _copies(parsed.parts):
+        part = parsed.move(layout_of(tensor))
+        if not part.repeats and 0 not in part.shape:
+            write(tensor, part, value)
             return
     update(_put, tensor, value, *parsed, accumulate)
 

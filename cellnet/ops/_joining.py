@@ -35,6 +35,8 @@ __all__ = [
 Sections = int | Sequence[int]
 Cut = Callable[..., Sequence[Tensor]]
 
+_MOST_PIECES = 32  # for one op, as XLA's time to compile it grows faster than their number
+
 
 def _joinable(tensors: Sequence[jax.Array]) -> Sequence[jax.Array]:
     if not isinstance(tensors, list):
@@ -116,6 +118,22 @@ def _pieces(cut: Cut, whole: Operand, *options: Any) -> tuple[Tensor, ...]:
     )
 
 
+def _in_stages(
+    cut: Callable[[Tensor], Sequence[Tensor]], whole: Tensor, size: Any, axis: Any
+) -> tuple[Tensor, ...]:
+    """Cut into pieces of `size`. If they are many, cut into groups first, which share a program."""
+    length = _known_length(whole, axis)
+    is_many = type(size) is int and 0 < size * _MOST_PIECES < length
+    groups = split(whole, size * _MOST_PIECES, axis) if is_many else (whole,)
+    return tuple(itertools.chain.from_iterable(map(cut, groups)))
+
+
+def _known_length(whole: Tensor, axis: Any) -> int:
+    """Return an axis's size, or 0 if `export` leaves it free or the op is to refuse the axis."""
+    length = whole.shape[axis] if type(axis) is int and -whole.ndim <= axis < whole.ndim else 0
+    return length if type(length) is int else 0
+
+
 def _length(x: jax.Array, axis: int) -> int:
     return x.shape[normalize_axis_index(axis, x.ndim)]
 
@@ -134,7 +152,8 @@ def _cut_every(x: jax.Array, size: int, axis: int) -> Sequence[jax.Array]:
 
 def split(tensor: Operand, split_size_or_sections: Sections, axis: int = 0) -> tuple[Tensor, ...]:
     """Cut into pieces of one size, of which the last may be smaller, or of the listed sizes."""
-    return _pieces(_split, tensor, split_size_or_sections, axis)
+    size = split_size_or_sections
+    return _in_stages(lambda part: _pieces(_split, part, size, axis), as_tensor(tensor), size, axis)
 
 
 @op
@@ -148,6 +167,9 @@ def _split(x: Operand, sizes: Sections, axis: int) -> Sequence[jax.Array]:
 
 def chunk(input: Operand, chunks: int, axis: int = 0) -> tuple[Tensor, ...]:
     """Cut into pieces of size `ceil(length / chunks)`, of which there may be fewer than asked."""
+    input = as_tensor(input)
+    if type(chunks) is int and chunks > _MOST_PIECES and (length := _known_length(input, axis)):
+        return split(input, -(-length // chunks), axis)
     return _pieces(_chunk, input, chunks, axis)
 
 
@@ -188,7 +210,7 @@ def dsplit(input: Operand, indices_or_sections: Sections) -> tuple[Tensor, ...]:
 
 def unstack(input_x: Operand, axis: int = 0) -> tuple[Tensor, ...]:
     """Return the slices along `axis`, each without that axis."""
-    return _pieces(_unstack, input_x, axis)
+    return _in_stages(lambda part: _pieces(_unstack, part, axis), as_tensor(input_x), 1, axis)
 
 
 @op

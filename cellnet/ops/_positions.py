@@ -13,6 +13,7 @@ from cellnet.core import dtypes
 from cellnet.core.checks import Rule, require, require_range
 from cellnet.core.dispatch import Operand
 from cellnet.core.tensor import Tensor
+from cellnet.kernels.target import platform
 
 
 class OutOfRangeError(IndexError, RuntimeError):
@@ -54,6 +55,17 @@ def _outside(points: Any, *sizes: int) -> Any:
     return ((rows < 0) | (rows >= np.array(sizes, np.int64))).reshape(points.shape)
 
 
+def marked_positions(mask: np.ndarray) -> np.ndarray:
+    """Return `np.nonzero(mask)` as one array. By flat positions it is several times as fast."""
+    flat = np.flatnonzero(mask)
+    found = np.empty((mask.ndim, len(flat)), np.int64)
+    for axis in range(mask.ndim - 1, 0, -1):
+        outer = flat // max(mask.shape[axis], 1)
+        flat, found[axis] = outer, flat - outer * mask.shape[axis]
+    found[:1] = flat
+    return found
+
+
 def narrowed(index: jax.Array, x: jax.Array) -> jax.Array:
     """Convert checked positions in `x` to a signed type that can count its elements."""
     is_small = type(x.size) is int and x.size < 2**31  # `export` may leave a size free
@@ -63,6 +75,19 @@ def narrowed(index: jax.Array, x: jax.Array) -> jax.Array:
 def coordinates(points: jax.Array, x: jax.Array) -> tuple[jax.Array, ...]:
     """Turn points of shape `(..., k)` into an index of `k` arrays."""
     return tuple(narrowed(points[..., axis], x) for axis in range(points.shape[-1]))
+
+
+def by_element(index: Any, x: jax.Array) -> Any:
+    """Spell `[:, ..., :, array]` with coordinates, since XLA's CPU scatters columns slowly."""
+    if platform() != "cpu" or not isinstance(index, tuple) or not 1 < len(index) == x.ndim:
+        return index
+    *others, last = index
+    if not isinstance(last, jax.Array) or any(
+        not isinstance(item, slice) or item.step not in (None, 1) for item in others
+    ):
+        return index
+    own = jnp.indices(x.shape[:-1], last.dtype, sparse=True)
+    return *(at.reshape(at.shape + (1,) * last.ndim) for at in own), last
 
 
 def along_axis(index: jax.Array, x: jax.Array, axis: int) -> jax.Array:

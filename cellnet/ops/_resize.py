@@ -13,8 +13,10 @@ import numpy as np
 from cellnet.core.arguments import flag, name_of, one_of, per_axis, positive
 from cellnet.core.dispatch import Operand, op
 from cellnet.kernels.layout import channels_first, channels_last, widened
+from cellnet.kernels.target import materialized
 from cellnet.ops._adaptive_pooling import averaged_to
 from cellnet.ops._operands import float_input, require_images, require_input
+from cellnet.ops._positions import narrowed
 from cellnet.ops._sliding import PerAxis
 
 __all__ = ["affine_grid", "grid_sample", "interpolate", "resize", "upsample"]
@@ -250,13 +252,18 @@ def grid_sample(
             else _neighbours(start, point - start, count)
         )
         taps.append([(confined(at, size).astype(jnp.int32), weight) for at, weight in around])
-    batch = jax.lax.broadcasted_iota(jnp.int32, grid.shape[:-1], 0)
+    # A border of zeros stands for all that lies outside, so every lookup is in range.
+    x = materialized(jnp.pad(x, [(0, 0), *[(1, 1)] * len(space), (0, 0)]))
+    rows = jax.lax.collapse(x, 0, -1)
     y = jnp.zeros((), x.dtype)
     for corner in itertools.product(*taps):
-        places, weights = zip(*corner, strict=True)
-        seen = x.at[batch, *places].get(mode="fill", fill_value=0, wrap_negative_indices=False)
-        y += seen * functools.reduce(jnp.multiply, weights)[..., None]
-    return channels_first(y).astype(input.dtype)
+        row = narrowed(jax.lax.broadcasted_iota(jnp.int32, grid.shape[:-1], 0), x)
+        for (at, _), size in zip(corner, space, strict=True):
+            row = row * (size + 2) + jnp.clip(at + 1, 0, size + 1)
+        weight = functools.reduce(jnp.multiply, [weight for _, weight in corner])
+        seen = rows.at[materialized(row)].get(mode="promise_in_bounds", wrap_negative_indices=False)
+        y += seen * materialized(weight)[..., None]
+    return channels_first(materialized(y)).astype(input.dtype)
 
 
 @op

@@ -26,6 +26,7 @@ from cellnet.ops._conversion import clone
 from cellnet.ops._creation import Shape, zeros
 from cellnet.ops._positions import (
     along_axis,
+    by_element,
     checked_index,
     checked_points,
     coordinates,
@@ -90,7 +91,7 @@ def _combine(x: jax.Array, index: Any, updates: jax.Array, how: str) -> jax.Arra
     """Do `x[index] = how(x[index], updates)`, once for each time that a position occurs."""
     updates = updates.astype(x.dtype)
     if how in _METHODS:
-        return getattr(x.at[index], _METHODS[how])(updates)  # type: ignore[no-any-return]
+        return getattr(x.at[by_element(index, x)], _METHODS[how])(updates)  # type: ignore[no-any-return]
     if how not in ("mul", "div"):
         raise ValueError(f"reduction must be one of {list(_VERBS)}, got {how!r}.")
     places = jnp.arange(x.size, dtype=np.int32).reshape(x.shape)[index]

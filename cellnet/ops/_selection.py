@@ -11,6 +11,7 @@ from cellnet.core import dtypes
 from cellnet.core.checks import Rule, require
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.tensor import Tensor, as_tensor
+from cellnet.ops._positions import marked_positions
 from cellnet.ops._promotion import promote
 
 __all__ = [
@@ -108,9 +109,9 @@ def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
     input = as_tensor(input)
     marked = input.asnumpy() != 0
     if as_tuple:
-        found = np.nonzero(np.atleast_1d(marked))
+        found = marked_positions(np.atleast_1d(marked))
         return tuple(Tensor(each, dtypes.int64, device=input.device) for each in found)
-    return Tensor(np.argwhere(marked), dtypes.int64, device=input.device)
+    return Tensor(marked_positions(marked).T, dtypes.int64, device=input.device)
 
 
 def argwhere(input: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ from hypothesis import given, settings, strategies as st
 import cellnet as cn
 from cellnet import ops
 from cellnet.core import views
+from cellnet.ops import _joining
 from tests.modes import BOTH, BOTH_WITH_READS, graph_or_fallback
 
 
@@ -190,10 +191,40 @@ def test_a_copy_of_a_large_reshape_is_independent_of_the_memory_that_it_shares(d
     assert firsts == [[0, 1], [1, 0], [0, 0]]
 
 
+@pytest.mark.parametrize("dtype", [cn.float32, cn.bfloat16])
+def test_a_large_tensor_is_shifted_by_a_view_of_itself(dtype):
+    rows = np.arange(257) % 100
+    x = cn.Tensor(np.repeat(rows, 256).reshape(257, 256), dtype) * 1
+    x[1:] = x[:-1]
+    assert x[:, -1].tolist() == [0, *rows[:-1]]
+
+
+def test_many_pieces_are_cut_in_stages_and_are_still_views():
+    x = cn.Tensor(np.arange(22).reshape(2, 11))
+    with mock.patch.object(_joining, "_MOST_PIECES", 2):
+        cuts = x.unbind(1), x.split(2, -1), x.chunk(4, 1)
+    cuts[0][9].fill_(-1)
+    array = np.arange(22).reshape(2, 11)
+    array[:, 9] = -1
+    expected = array.T, np.split(array, range(2, 11, 2), 1), np.split(array, range(3, 11, 3), 1)
+    for found, wanted in zip(cuts, expected, strict=True):
+        assert [each.tolist() for each in found] == [each.tolist() for each in wanted]
+
+
+def test_a_large_view_is_refused_in_the_same_words_as_a_small_one():
+    messages = []
+    for side in (2, 256):
+        with pytest.raises(ValueError, match="swapaxes") as caught:
+            ops.zeros((side, side)).swapaxes(0, 2)
+        messages.append(str(caught.value).replace(str(side), "2"))
+    assert messages[0] == messages[1]
+
+
 @pytest.mark.parametrize(
     "write",
     [
         "x[3] = 1",
+        "x[::2] = 1",
         "x[3][4] = 1",
         "x.T[3] = 1",
         "x.view(-1)[5] = 1",

@@ -57,7 +57,9 @@ def with_tensors(index):
 @example(((3, 4), (np.array([2, 0]), ..., np.array([[1], [3]]))))
 @example(((3, 4), (..., np.array([True, False, True, True]))))
 @example(((2, 3), (None, True)))
+@example(((2, 3, 4), (ALL, slice(1, 3), np.array([[-1], [0]]))))
 @example(((5,), (slice(3, None, -2),)))
+@example(((3, 4, 6), (None, slice(None, None, 2), 1, ..., slice(1, None, 3))))
 def test_reading_writing_and_their_gradients_follow_numpy(case):
     shape, index = case
     array = numbered(shape)
