@@ -108,13 +108,13 @@ def _best() -> Device:
     return _named(jax.default_backend())
 
 
-def polled(array: jax.Array) -> jax.Array:
+def polled(array: Any) -> jax.Array:
     """Wait a moment for an array without sleeping, since waking takes longer than a small op."""
     for _ in _POLLS:
         if array.is_ready():
             break
         _yield_core()
-    return array
+    return array  # type: ignore[no-any-return]
 
 
 def to_host(array: jax.Array) -> np.ndarray:

@@ -38,6 +38,8 @@ MAX_PROGRAMS = 128  # for each function
 MAX_WARNINGS = 8  # for each function
 COMPILE_BURST = 16  # calls that may compile, before compiling is rationed
 CALLS_PER_COMPILE = 64
+TRUSTED_CALLS = 3  # that compile on sight and make no graph, for each layout
+SIGHTINGS = 3  # of a program after those, before it is compiled
 CALLS_PER_RETRY = 256  # between attempts to make a graph, where graphs have not been reused
 
 _spec_of = attrgetter("_spec")
@@ -52,6 +54,7 @@ class _Layout(Opaque):
         steady: The plans that every recording so far has run.
         loose: The places where a new tensor has been put between calls.
         excused: Whether the last call did what may be done only once, such as set-up.
+        wasted: How many calls compiled and made no graph. Many mean that the path keeps changing.
     """
 
     def __init__(self, layout: Any) -> None:
@@ -62,6 +65,7 @@ class _Layout(Opaque):
         self.steady: set[Plan] | None = None
         self.loose: set[tuple[int, Any]] = set()
         self.excused = False
+        self.wasted = 0
 
     def replay(self, tensors: Sequence[Tensor], values: tuple[Any, ...]) -> Any:
         """Run the graph that applies, or return `MISSING`. What came next last time goes first."""
@@ -119,7 +123,7 @@ class GraphCache(Opaque):
         self.compiles = 0
         self.recordings = 0
         self.layouts: dict[Any, _Layout] = {}
-        self.programs: dict[Program, None] = {}
+        self.programs: dict[Program, int] = {}  # and how often each was seen
         self.unreached: dict[Any, Code] = {}
         self._calls = 0
         self._compile_credit = float(COMPILE_BURST)
@@ -215,6 +219,7 @@ class _Recording:
         self.plans: set[Plan] = set()
         self.compiled: dict[Plan, float] = {}
         self.allowed: bool | None = None
+        self.wary = self.layout.wasted >= TRUSTED_CALLS
         self.may_commit_early = not cache.fullgraph
 
     def is_steady(self, plan: Plan) -> bool:
@@ -222,16 +227,19 @@ class _Recording:
         return self.layout.steady is None or plan in self.layout.steady
 
     def admit(self, program: Program) -> Plan | None:
+        programs = self.cache.programs
+        sightings = programs[program] = programs.pop(program, 0) + 1
+        if len(programs) > MAX_PROGRAMS:
+            unplanned = (each for each in list(programs)[:-1] if not each.is_planned)
+            programs.pop(next(unplanned, next(iter(programs))), None)
         if not program.is_planned:
+            if self.wary and sightings < SIGHTINGS:
+                return None
             if self.allowed is None:
                 self.allowed = self.cache.may_compile()
             if not self.allowed:
                 return None
             self.compiled[program.plan()] = 0
-        programs = self.cache.programs
-        programs[program] = programs.pop(program, None)
-        if len(programs) > MAX_PROGRAMS:
-            programs.pop(next(iter(programs)), None)
         return program.plan()
 
     def run(self) -> Any:
@@ -253,6 +261,7 @@ class _Recording:
                 if before is not None and record.fallback is None:
                     graph = self._make_graph(record, before, result)
             if graph is not None:
+                self.wary = False
                 with interrupts_delayed():
                     if graph.run_first(self.admit):
                         record.writes.clear()
@@ -356,12 +365,14 @@ class _Recording:
             reason = f"needs too many compiles ({self.cause or 'its shapes keep changing'})"
             fallback = Fallback(reason, *user_line(), may_pass=False)
         cache.compiles += len(self.compiled)
+        layout.wasted += graph is None and bool(self.compiled)
         may_pass = fallback is not None and fallback.may_pass
         warn = fallback is not None and (layout.excused or not may_pass) and cache.is_news(fallback)
         if watched or may_pass:
             layout.excused = may_pass
         if watched or self.compiled or warn:
-            cause, file, line = fallback[:3] if fallback else (self.cause, *user_line())
+            cause = self.cause or "it ran other ops, or a Python number changed"
+            cause, file, line = fallback[:3] if fallback else (cause, *user_line())
             seconds = sum(plan.compile_seconds for plan in self.compiled)
             kind = "fallback" if fallback else "graph" if graph else "recording"
             event = Event(cache.name, kind, cause, file, line, len(self.compiled), seconds)

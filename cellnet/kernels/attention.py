@@ -46,13 +46,14 @@ def attention(
     """
     arrays = [query, key, value] if bias is None else [query, key, value, jnp.atleast_2d(bias)]
     if platform() != "cpu" or is_on_mesh(query):
-        return _whole(*arrays, scale=scale)
+        return _whole(arrays, scale)
     rank = max(x.ndim for x in arrays)
     return _in_blocks([lax.broadcast_to_rank(x, rank) for x in arrays], scale, MOST_WHOLE_SCORES)
 
 
-def _whole(query: Array, key: Array, value: Array, *bias: Array, scale: float | None) -> Array:
-    return attention_weights(query, key, *bias, scale=scale) @ value
+def _whole(arrays: list[Array], scale: float | None) -> Array:
+    query, key, value, *bias = arrays
+    return attention_weights(query, key, bias[0] if bias else None, scale) @ value
 
 
 def _in_blocks(arrays: list[Array], scale: float | None, limit: int) -> Array:
@@ -61,7 +62,7 @@ def _in_blocks(arrays: list[Array], scale: float | None, limit: int) -> Array:
     rows = (*jnp.broadcast_shapes(*(x.shape[:-2] for x in arrays)), query.shape[-2])
     scores = math.prod(rows) * key.shape[-2]
     if scores <= limit or math.prod(rows) == 1:
-        return _whole(*arrays, scale=scale)
+        return _whole(arrays, scale)
     axis = next(axis for axis, size in enumerate(rows) if size > 1)
     size, of_queries = rows[axis], axis == len(rows) - 1
     step = max(1, size * BLOCK_SCORES // scores)
@@ -82,4 +83,4 @@ def _in_blocks(arrays: list[Array], scale: float | None, limit: int) -> Array:
         block, [x.reshape(count, *x.shape[:axis], step, *x.shape[axis + 1 :]) for x in heads]
     )
     y = y.reshape(*rows[:axis], count * step, *y.shape[axis + 2 :])
-    return jnp.concatenate([y, block(list(tails))], axis) if size % step else y  # type: ignore[no-any-return]
+    return jnp.concatenate([y, block(list(tails))], axis) if size % step else y

@@ -8,6 +8,7 @@ from jax import Array
 
 from cellnet.kernels.reduction import add_bias
 from cellnet.kernels.target import is_on_mesh, materialized, platform
+from cellnet.kernels.updates import input_gradient_first
 
 # Below this, transposing an operand costs more than the faster product saves.
 FEWEST_TRANSPOSED_ROWS = 128
@@ -21,6 +22,7 @@ def linear(x: Array, weight: Array, bias: Array | None = None) -> Array:
         # A mesh's exchanges undo the forms below, and this one gathers a split weight only once.
         return add_bias(jnp.inner(x, weight), bias)
     rows = x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
+    rows, weight = input_gradient_first(rows, weight)
     if platform() == "cpu" and len(rows) >= FEWEST_TRANSPOSED_ROWS:
         product = _tall_product(rows, weight)
     elif platform() == "cpu" and 4 * len(rows) <= len(weight) and weight.size > MOST_REPACKED:

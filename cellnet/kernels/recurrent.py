@@ -30,7 +30,7 @@ def recurrent_step(kind: Kind, x: Array, state: State, weights: Weights) -> Stat
     """Advance ``state``, ``(h, c)`` for an LSTM and else ``(h,)``, by ``(batch, features)``."""
     from_input = linear(x, weights.input, weights.input_bias)
     from_hidden = linear(state[0], weights.hidden, weights.hidden_bias)
-    return _advance(kind, from_input, from_hidden, state)
+    return _advance(kind, _sums(kind, from_input, from_hidden), state)
 
 
 def recurrent_layer(
@@ -57,20 +57,28 @@ def recurrent_layer(
     return outputs if live is None else jnp.where(live, outputs, 0), state
 
 
-def _advance(kind: Kind, from_input: Array, from_hidden: Array, state: State) -> State:
-    a, b, h = widened(from_input), widened(from_hidden), state[0]
+def _sums(kind: Kind, from_input: Array, from_hidden: Array) -> tuple[Array, ...]:
+    """Add the two products. A GRU's last third stays apart, as its reset gate comes between."""
+    a, b = widened(from_input), widened(from_hidden)
+    if kind != "gru":
+        return (a + b,)
+    cut = 2 * a.shape[-1] // 3
+    return a[..., :cut] + b[..., :cut], a[..., cut:], b[..., cut:]
+
+
+def _advance(kind: Kind, sums: tuple[Array, ...], state: State) -> State:
+    total, h = sums[0], state[0]
     if kind == "lstm":
         # One tanh serves all four gates: XLA does not vectorize a loop that holds several.
-        slope = np.repeat(np.array([[0.5, 0.5, 1, 0.5]], a.dtype), h.shape[-1], 1)
-        i, f, g, o = jnp.split(_squash(a + b, slope), 4, -1)
+        slope = np.repeat(np.array([[0.5, 0.5, 1, 0.5]], total.dtype), h.shape[-1], 1)
+        i, f, g, o = jnp.split(_squash(total, slope), 4, -1)
         c = f * state[1] + i * g
         return (o * jnp.tanh(c)).astype(h.dtype), c.astype(state[1].dtype)
     if kind == "gru":
-        cut = 2 * h.shape[-1]
-        r, z = jnp.split(_squash(a[..., :cut] + b[..., :cut], 0.5), 2, -1)
-        n = jnp.tanh(a[..., cut:] + r * b[..., cut:])
+        r, z = jnp.split(_squash(total, 0.5), 2, -1)
+        n = jnp.tanh(sums[1] + r * sums[2])
         return ((n + z * (h - n)).astype(h.dtype),)
-    return ((jnp.tanh if kind == "tanh" else jax.nn.relu)(a + b).astype(h.dtype),)
+    return ((jnp.tanh if kind == "tanh" else jax.nn.relu)(total).astype(h.dtype),)
 
 
 def _squash(x: Array, slope: np.ndarray | float) -> Array:
@@ -96,7 +104,7 @@ def _loop(
     def step(state: State, inputs: tuple[Array, Array | None, Array | None]) -> tuple[State, Array]:
         a, live, extra = inputs
         b = state[0] @ transposed + biases[1]
-        new = advance(a + biases[0], b if extra is None else b + extra, state)
+        new = advance(_sums(kind, a + biases[0], b if extra is None else b + extra), state)
         if live is not None:
             new = tuple(jnp.where(live, *pair) for pair in zip(new, state, strict=True))
         return new, new[0]

@@ -23,7 +23,7 @@ from cellnet.core.state import edits, note_effect
 from cellnet.core.tensor import Tensor, as_tensor
 from cellnet.core.writes import rebind, update
 from cellnet.initializers._fills import constant
-from cellnet.kernels.target import materialized
+from cellnet.kernels.updates import small_ones_last
 from cellnet.nn._optimizer import Optimizer, centralized, decayed
 
 Rule = Callable[..., tuple[jax.Array, ...]]
@@ -272,8 +272,7 @@ def _step(
 ) -> tuple[jax.Array, ...]:
     settings = {n: jnp.float32(v) if type(v) is float else v for n, v in recipe.options}
     settings |= {name: each.reshape(()) for name, each in zip(recipe.inputs, inputs, strict=True)}
-    # Unless every gradient is done first, XLA copies each weight before it overwrites it.
-    gradients = materialized(gradients)
+    gradients = small_ones_last(gradients)
     step, *powers = counters
     step = step + 1
     for place, (name, factor) in enumerate(recipe.powers):

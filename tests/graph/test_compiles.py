@@ -174,3 +174,24 @@ def test_a_gradient_made_for_each_step_compiles_once_and_stops_making_graphs(gra
     assert cn.explain(made[-1]).graphs == 0
     assert made[-1](X).item() == 12
     assert cn.explain(made[-1]).graphs == 1
+
+
+def test_paths_that_never_come_again_are_not_compiled():
+    paths = iter(np.random.default_rng(0).permutation(256)[:20].tolist())
+    taken = []
+
+    def chain(x, library):
+        for bit in f"{taken[-1]:08b}":
+            x = library.sin(x) if bit == "1" else library.cos(x)
+        return x
+
+    @cn.jit
+    def f(x):
+        taken.append(next(paths))
+        return chain(x, ops)
+
+    with pytest.warns(cn.FallbackWarning):
+        for _ in range(20):
+            assert f(X).item() == pytest.approx(chain(3.0, np), rel=1e-5)
+    assert cn.explain(f).compiles < COMPILE_BURST / 2
+    assert all(event.cause for event in cn.explain(f).events)

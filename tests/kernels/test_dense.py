@@ -1,6 +1,11 @@
+import re
+
+import jax
+import numpy as np
 import pytest
 
 from cellnet.kernels.dense import linear
+from cellnet.kernels.target import CPU_COMPILER_OPTIONS
 from tests.kernels.oracle import assert_keeps_dtype, assert_matches, assert_transforms_match, normal
 
 
@@ -17,5 +22,16 @@ def test_linear(shape, outputs):
     assert_keeps_dtype(linear, *shapes)
 
 
-def test_transforms():
-    assert_transforms_match(linear, plain, *normal((128, 3), (4, 3), (4,)))
+@pytest.mark.parametrize(("rows", "inputs", "outputs"), [(128, 3, 4), (2, 130, 130)])
+def test_transforms(rows, inputs, outputs):
+    assert_transforms_match(linear, plain, *normal((rows, inputs), (outputs, inputs), (outputs,)))
+
+
+def test_a_large_weight_is_updated_without_a_copy():
+    def step(weights, x):
+        gradients = jax.grad(lambda w: linear(linear(x, w[0]), w[1]).sum() ** 2)(weights)
+        return [weight - gradient for weight, gradient in zip(weights, gradients, strict=True)]
+
+    x, *weights = normal((8, 256), (256, 256), (256, 256), dtype=np.float32)
+    program = jax.jit(step, donate_argnums=0).lower(weights, x).compile(CPU_COMPILER_OPTIONS)
+    assert not re.search(r"f32\[256,256\]\S* copy\(%weights", program.as_text())
