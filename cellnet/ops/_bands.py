@@ -41,7 +41,8 @@ def _places(x: jax.Array, k: Offsets, align: str) -> tuple[np.ndarray, np.ndarra
     right = np.where(offsets >= 0, align.startswith("RIGHT"), align.endswith("RIGHT"))
     steps = np.arange(lengths.max()) - right * (lengths.max() - lengths)
     inside = (steps >= 0) & (steps < lengths)
-    return np.int32(inside * (top + steps)), np.int32(inside * (left + steps)), inside
+    rows, columns = (inside * np.array([top + steps, left + steps])).astype(np.int32)
+    return rows, columns, inside
 
 
 def _with_band(x: jax.Array, band: jax.Array, k: Offsets, align: str) -> jax.Array:

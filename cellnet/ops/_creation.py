@@ -181,4 +181,4 @@ def eps(x: Tensor) -> Tensor:
     """Return a tensor like `x`, filled with the gap between 1 and the next value of its dtype."""
     if not dtypes.is_float(x.dtype):
         raise TypeError(f"ops.eps: needs a floating-point input, got {x.dtype}.")
-    return full_like(x, float(jnp.finfo(x.dtype).eps))
+    return full_like(x, float(jnp.finfo(x.dtype).eps))  # type: ignore[no-untyped-call]

@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from cellnet.core.checks import require_range
 from cellnet.core.dispatch import Operand, op
@@ -59,7 +60,7 @@ def matrix_rank(A: Operand, *, rtol: Operand | None = None) -> jax.Array:
     """Count the singular values above `rtol` times the largest, by default as `pinv` does."""
     x = _matrices(A, square=False)
     values = jnp.linalg.svdvals(x)
-    rtol = max(x.shape[-2:]) * jnp.finfo(x.dtype).eps if rtol is None else rtol
+    rtol = max(x.shape[-2:]) * np.finfo(x.dtype).eps if rtol is None else rtol
     return jnp.sum(values > rtol * values[..., :1], -1, jnp.int64)
 
 

@@ -148,7 +148,7 @@ def test_sampling_every_other_class_gives_the_full_softmax(mode):
         (nn.CrossEntropyLoss(), [[[1, 2]], [0]], TypeError, "floating-point dtype, got int64"),
         (nn.CrossEntropyLoss(floats(2)), [floats(1, 3), [0]], ValueError, r"weight .* \(3,\)"),
         (nn.SoftmaxCrossEntropyWithLogits(), [floats(2, 2), [0, 1]], TypeError, "sparse=True"),
-        (nn.MSELoss(), [floats(2, 3), floats(2)], ValueError, r"\(2, 3\).*\(2,\)"),
+        (nn.MSELoss(), [floats(2, 3), floats(2)], ValueError, r"\[2, 3\].*\[2\]"),
         (nn.BCELoss(), [[[0.5], [0.5]], [0.0, 1.0]], ValueError, r"\(2, 1\), got \(2,\)"),
         (nn.BCELoss(floats(3)), [[0.5], [0.0]], ValueError, r"weight must broadcast .* \(1,\)"),
         (nn.FocalLoss(), [floats(2, 3), [0, 1]], ValueError, r"labels must have shape"),
