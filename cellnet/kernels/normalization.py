@@ -15,21 +15,29 @@ from cellnet.kernels.target import materialized
 
 
 def batch_norm_training(
-    x: Array, scale: Array, shift: Array, epsilon: Array | float
+    x: Array, scale: Array, shift: Array, epsilon: Array | float, alone: bool = False
 ) -> tuple[Array, Array, Array]:
     """Normalize each channel of ``(batch, channels, *space)`` by its own statistics.
+
+    With ``alone`` no convolution is in the same program, so the channels stay where they are.
 
     Returns:
         The output, and the mean and biased variance, which are at least float32.
     """
-    wide, axes = widened(channels_last(x)), tuple(range(x.ndim - 1))
-    mean = average(wide, axes).ravel()
+    axes: Axes
+    if alone:
+        wide, axes = widened(x.reshape(*x.shape[:2], -1)), (0, 2)
+    else:
+        wide, axes = widened(channels_last(x)), tuple(range(x.ndim - 1))
+    mean = average(wide, axes)
     # The mean's gradient flows through `drift`, which is zero and one number per channel. That
     # leaves two sums over the batch in the backward pass, where the plain formula has four.
     centre = lax.stop_gradient(mean)
     centred, drift = wide - centre, mean - centre
-    variance = average(centred * centred, axes).ravel() - drift * drift
-    return _rescale(centred, scale, shift, drift, variance, epsilon).astype(x.dtype), mean, variance
+    variance = average(centred * centred, axes) - drift * drift
+    scale, shift = scale.reshape(mean.shape), shift.reshape(mean.shape)
+    y = _rescale(centred, scale, shift, drift, variance, epsilon).astype(x.dtype)
+    return y.reshape(x.shape) if alone else channels_first(y), mean.ravel(), variance.ravel()
 
 
 def batch_norm_inference(
@@ -38,7 +46,8 @@ def batch_norm_inference(
     """Normalize each channel of ``(batch, channels, *space)`` by the given statistics."""
     wide = widened(channels_last(x))
     centred = wide - spread(mean, wide.shape)
-    return _rescale(centred, scale, shift, 0, widened(variance), epsilon).astype(x.dtype)
+    y = _rescale(centred, scale, shift, 0, widened(variance), epsilon)
+    return channels_first(y).astype(x.dtype)
 
 
 def _rescale(
@@ -50,7 +59,7 @@ def _rescale(
     epsilon: Array | float,
 ) -> Array:
     gain = scale * lax.rsqrt(variance + epsilon)
-    return channels_first(x * spread(gain, x.shape) + spread(shift - mean * gain, x.shape))
+    return x * spread(gain, x.shape) + spread(shift - mean * gain, x.shape)
 
 
 def layer_norm(

@@ -33,6 +33,12 @@ def test_batch_norm_training(shape):
     assert_matches(training, plain_training, *normal(shape, shape[1:2], shape[1:2]))
 
 
+@pytest.mark.parametrize("shape", [(3, 2, 4, 5), (6, 16, 20, 19)])
+def test_batch_norm_alone(shape):
+    arguments = normal(shape, shape[1:2], shape[1:2])
+    assert_matches(lambda *a: batch_norm_training(*a, 1e-5, True), plain_training, *arguments)
+
+
 def test_batch_norm_transforms():
     assert_transforms_match(training, plain_training, *normal((1024, 32), (32,), (32,)))
 
