@@ -371,7 +371,8 @@ def read(tensor: Tensor, use: str) -> jax.Array:
         raise TypeError("An op's function read a Tensor that is not its argument; pass it in.")
     if state.unread_checks:
         raise_unread_checks(wait=True)
-    return tensor._array if tensor._spec.device is None else polled(tensor._array)
+    spec = tensor._spec  # polling a mesh would take a core from its devices
+    return tensor._array if spec.device is None or spec.mesh else polled(tensor._array)
 
 
 def as_host_array(data: Any, dtype: DType | None) -> np.ndarray:
