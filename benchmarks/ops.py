@@ -86,7 +86,7 @@ ROWS: dict[str, list[str | tuple[str, str]]] = {
         "ops.mul(*x.chunk(2, 1))",
         "rising.broadcast_to((n, n)) + y",
     ],
-    "view, alone": ["x.reshape(-1)", "x[3]", "x.T"],
+    "view, alone": ["x.reshape(-1)", "x[1:]", "x.T"],
     "sorting": [
         "x.sort(1)",
         "x.reshape(-1).sort()",
@@ -124,7 +124,7 @@ ROWS: dict[str, list[str | tuple[str, str]]] = {
         "out[ids, ids] = y",
         "out[mask] = 0",
     ],
-    "one row": ["out[3] = rising", "out.T[3] = rising", "out[3].add_(rising)"],
+    "one row": ["x[3]", "out[3] = rising", "out.T[3] = rising", "out[3].add_(rising)"],
     "in place": [
         "out.add_(y)",
         "out.clamp_(0, 1)",

@@ -10,7 +10,6 @@ import math
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
-from types import NoneType
 from typing import Any, TypeAlias
 
 import jax
@@ -29,9 +28,8 @@ from cellnet.core.writes import Link, assign, detach, store, update
 Move: TypeAlias = Callable[[Layout, Shape], Layout | None]
 
 _LARGE = 1 << 15  # elements, from which a copy costs more than the Python that avoids it
-_UNREAD = NoneType  # called, it is a reference to nothing
 _slot = vars(Tensor)["_array"]
-_gathered = op(name="view")(gathered)
+_gathered: Callable[..., Tensor] = op(name="view")(gathered)
 _scattered = op(name="setitem")(scattered)
 
 
@@ -133,7 +131,7 @@ def view(
         return attach(apply(plan, operands)[0], tensor, layout)
     result = Tensor.__new__(Tensor)
     result._spec, result._pending = spec, None
-    attach(result, tensor, layout)._seen = _UNREAD  # type: ignore[attr-defined]
+    attach(result, tensor, layout)._seen = _nothing  # type: ignore[attr-defined]
     return result
 
 
@@ -160,7 +158,7 @@ def release(tensor: Any) -> None:
         with unrecorded():
             tensor._sync()
     tensor.__class__ = Tensor
-    tensor._link.view = _UNREAD
+    tensor._link.view = _nothing
     del tensor._base, tensor._layout, tensor._link, tensor._origin, tensor._seen
 
 
@@ -168,7 +166,7 @@ def write(tensor: Any, layout: Layout, value: Operand) -> None:
     """Write into the part `layout` of a tensor, or of a view's base, at the cost of that part."""
     base, (shape, strides, offset, detached) = _root(tensor), layout
     if base is not tensor and state.record is None and state.tape is None:
-        tensor._seen, tensor._array = _UNREAD, None  # its copy may share the base's memory
+        tensor._seen, tensor._array = _nothing, None  # its copy may share the base's memory
     is_whole = shape == base.shape and layout.is_dense
     with replaced(frozen=state.frozen or detached > 0):
         if is_whole and isinstance(value, Tensor) and value._spec is base._spec:
@@ -210,6 +208,10 @@ def _is_large_and_unwatched(spec: Spec) -> bool:
         and spec.mesh is None
         and math.prod(spec.shape) >= _LARGE
     )
+
+
+def _nothing() -> None:
+    """Stand in for a weak reference to a value that was never seen."""
 
 
 def _root(tensor: Tensor) -> Tensor:

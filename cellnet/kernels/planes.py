@@ -1,12 +1,12 @@
-"""Convolutions that the CPU does best one plane at a time. The rest go to `convolution`."""
+"""Convolutions that the CPU does best as simpler ones. The rest go to `convolution`."""
 
 import operator
 from functools import reduce
-from typing import Any
+from itertools import chain
 
-import jax
 import jax.numpy as jnp
-from jax import Array
+import numpy as np
+from jax import Array, lax
 
 from cellnet.kernels import convolution
 from cellnet.kernels.layout import channels_first, channels_last, widened
@@ -39,13 +39,49 @@ def convolve(
     return convolution.convolve(x, weight, stride, padding, dilation, groups, bias)
 
 
-def convolve_transposed(x: Array, weight: Array, *options: Any, bias: Array | None = None) -> Array:
+def convolve_transposed(
+    x: Array,
+    weight: Array,
+    stride: Sizes,
+    padding: Padding,
+    dilation: Sizes,
+    groups: int = 1,
+    bias: Array | None = None,
+) -> Array:
     """See `convolution.convolve_transposed`."""
-    if platform() != "cpu" or x.ndim != 5:
-        return convolution.convolve_transposed(x, weight, *options, bias=bias)
-    shape = jax.eval_shape(lambda: convolution.convolve_transposed(x, weight, *options)).shape
-    _, spread_out = jax.vjp(lambda y: convolve(y, weight, *options), jnp.zeros_like(x, shape=shape))
-    return channels_first(add_bias(channels_last(*spread_out(x)), bias))
+    if platform() == "cpu" and groups == max(dilation) == 1 and x.size and weight.size:
+        return _by_phase(x, weight, stride, padding, bias)
+    return convolution.convolve_transposed(x, weight, stride, padding, dilation, groups, bias)
+
+
+def _by_phase(
+    x: Array, weight: Array, stride: Sizes, padding: Padding, bias: Array | None
+) -> Array:
+    """Give each place within a stride its own channels, so that no tap meets an inserted zero."""
+    (inputs, outputs, *window), rank = weight.shape, len(stride)
+    taps = [-(-size // step) for size, step in zip(window, stride, strict=True)]
+    spare = [-size % step for size, step in zip(window, stride, strict=True)]
+    weight = jnp.pad(weight, [(0, 0), (0, 0), *((0, each) for each in spare)])
+    weight = weight.reshape(inputs, outputs, *chain(*zip(taps, stride, strict=True)))
+    tap_axes, phase_axes = range(2, weight.ndim, 2), range(3, weight.ndim, 2)
+    weight = jnp.flip(weight, tap_axes).transpose(*phase_axes, 1, 0, *tap_axes)
+    crops = np.add(padding, [(0, each) for each in spare])
+    strides, places = np.divmod(crops, np.reshape(stride, (-1, 1)))
+    # Padded inside the convolution, its weight's gradient takes XLA a hundred times as long.
+    x = _padded(channels_last(x), np.reshape(taps, (-1, 1)) - 1 - strides)
+    x = channels_first(materialized(x))
+    ones = (1,) * rank
+    y = channels_last(convolve(x, weight.reshape(-1, inputs, *taps), ones, ((0, 0),) * rank, ones))
+    space = [size * step for size, step in zip(y.shape[1:-1], stride, strict=True)]
+    y = y.reshape(*y.shape[:-1], *stride, outputs)
+    y = jnp.moveaxis(y, range(rank + 1, y.ndim - 1), tap_axes).reshape(len(x), *space, outputs)
+    return channels_first(add_bias(_padded(y, -places), bias))
+
+
+def _padded(x: Array, amounts: np.ndarray) -> Array:
+    """Pad or crop both ends of each spatial axis of ``(batch, *space, channels)``."""
+    edges = [(low, high, 0) for low, high in amounts.tolist()]
+    return lax.pad(x, np.zeros((), x.dtype), [(0, 0, 0), *edges, (0, 0, 0)])
 
 
 def _by_depth(x: Array, weight: Array, window: Window, bias: Array | None) -> Array:

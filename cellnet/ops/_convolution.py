@@ -76,8 +76,7 @@ def _convolve_transposed(
         if x.shape[2 + axis] * sliding.stride[axis] + overlap <= low + high:
             raise ValueError(f"padding {sliding.padding} leaves nothing of an input {x.shape}.")
         padding.append((low, high))
-    options = window.stride, padding, window.dilation, groups
-    y = planes.convolve_transposed(x, weight, *options, bias=bias)
+    y = planes.convolve_transposed(x, weight, window.stride, padding, window.dilation, groups, bias)
     return jnp.pad(y, [(0, n) for n in (0, 0, *extra)]) if extra_is_zero and any(extra) else y
 
 

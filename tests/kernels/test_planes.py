@@ -25,11 +25,17 @@ def test_values_gradients_and_dtypes(name):
     assert_keeps_dtype(kernel, x, weight, weight[:1])
 
 
-def test_the_transpose_in_three_dimensions():
-    _, weight, *geometry = CASES["depth"]
-    arguments = normal((2, 4, 2, 3, 3), weight, weight[1:2])
+@pytest.mark.parametrize(
+    ("x", "weight", "stride", "padding"),
+    [
+        ((2, 4, 5), (4, 3, 2), (3,), ((1, -2),)),
+        ((2, 4, 2, 3, 3), (4, 3, 3, 2, 5), (2, 1, 3), ((1, -1), (0, 1), (2, 3))),
+    ],
+)
+def test_the_transpose(x, weight, stride, padding):
+    arguments, geometry = normal(x, weight, weight[1:2]), (stride, padding, (1,) * len(stride), 1)
     found, expected = (
-        run(lambda x, weight, bias, f=f: f(x, weight, *geometry, bias=bias), *arguments, target=on)
+        run(lambda x, weight, bias, f=f: f(x, weight, *geometry, bias), *arguments, target=on)
         for f, on in [(convolve_transposed, "cpu"), (convolution.convolve_transposed, "gpu")]
     )
     assert_close(found, expected)
