@@ -184,6 +184,11 @@ def sorted_segments(how: str, x: Tensor, ids: Tensor) -> Tensor:
     return reduced if how == "mul" else masked_fill(reduced, sizes == 0, 0)
 
 
+def weights_below(size: Any, values: Tensor, weights: Tensor) -> Tensor:
+    """Sum the weights of each value from 0 up to, but without, `size`."""
+    return _segments("ops.Bincount", weights, masked_fill(values, values >= size, -1), size, "add")
+
+
 def not_among(x: Tensor, y: Tensor, dtype: DType) -> tuple[Tensor, Tensor]:
     """Return the elements of the vector `x` that are not in `y`, and their places."""
     if x.ndim != 1 or y.ndim != 1:

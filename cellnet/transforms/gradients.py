@@ -15,7 +15,7 @@ from cellnet.core.writes import assign, detach
 from cellnet.graph.jit import name_of
 from cellnet.ops._conversion import cast
 from cellnet.ops._creation import full_like
-from cellnet.transforms.integers import taped
+from cellnet.transforms.integers import tapes_for
 from cellnet.transforms.passes import rewound, take_pass
 from cellnet.transforms.staging import Transformed
 
@@ -89,18 +89,20 @@ class Gradient(Transformed):
             inputs[position] = trees.map_tensors(rename, args[position])
         shapes = [trees.map_tensors(lambda tensor: tensor, inputs[p]) for p in positions]
         trained = [weight for weight in self._each_weight() if weight._requires_grad]
-        with taped([*(new for _, new in renamed), *trained]) as tapes:
+        tapes = tapes_for([*(new for _, new in renamed), *trained])
+        with tapes[0].active():
             value = self.fn(*inputs, **kwargs)
             seeds = self._seeds(value, sens)
         for old, new in renamed:
             if id(new) in tapes[0].overwritten and old is not new:
                 assign(old, new)
         seeds = [(result, conjugated(seed)) for result, seed in seeds]
-        found = {key: conjugated(g) for tape in tapes for key, g in tape.gradients(seeds).items()}
+        found = {key: g for tape in tapes for key, g in tape.gradients(seeds).items()}
 
         def gradient(source: Tensor) -> Tensor:
             # Each gets its own Tensor, though two may share one value.
-            return alias(found[id(source)]) if id(source) in found else full_like(source, 0)
+            known = found.get(id(source))
+            return full_like(source, 0) if known is None else alias(conjugated(known))
 
         by_position = [trees.map_tensors(gradient, tree) for tree in shapes]
         return self._package(
@@ -156,7 +158,7 @@ class Gradient(Transformed):
 
 def conjugated(gradient: Tensor) -> Tensor:
     """Convert between JAX's complex gradients and those that point uphill, as MindSpore's do."""
-    return gradient.conj() if gradient.dtype.kind == "c" else gradient
+    return gradient.conj() if gradient._spec.dtype.kind == "c" else gradient
 
 
 def _positions(grad_position: Any) -> tuple[int, ...]:

@@ -7,8 +7,7 @@ integers and floats, so labels and ids that feed a network cost nothing here.
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Sequence
 from itertools import compress
 from typing import Any
 
@@ -21,13 +20,14 @@ from cellnet.core.tape import Tape, _Entry, _steady, apply
 from cellnet.core.tensor import Tensor
 
 
-@contextmanager
-def taped(sources: Sequence[Tensor]) -> Iterator[list[Tape]]:
-    """Remember a `with` block on a tape for the floating sources, and one for any integers."""
-    whole = list(filter(_is_whole, sources))
-    with ExitStack() as stack:
-        tapes = [stack.enter_context(_IntegerTape(whole).active())] if whole else []
-        yield [*tapes, stack.enter_context(Tape(sources).active())]
+def tapes_for(sources: Sequence[Tensor]) -> list[Tape]:
+    """Make the tapes that a gradient needs. Activating the first activates them all."""
+    tape = Tape(sources)
+    if len(tape._sources) == len(sources):
+        return [tape]
+    integers = _IntegerTape(filter(_is_whole, sources))
+    with integers.active():
+        return [Tape(sources), integers]
 
 
 def _is_whole(tensor: Tensor) -> bool:

@@ -8,7 +8,7 @@ from cellnet.core import dtypes
 from cellnet.core.dispatch import Operand
 from cellnet.core.dtypes import DType
 from cellnet.core.tensor import Tensor
-from cellnet.ops import _counting, _operator_forms as forms, _scatter, _selection, _shape, _sorting
+from cellnet.ops import _counting, _operator_forms as forms, _shape, _sorting
 from cellnet.ops._conversion import cast
 
 __all__ = [
@@ -193,5 +193,4 @@ class Bincount(Operator):
     """Sum the weights of each value below `size`."""
 
     def __call__(self, array: Tensor, size: Any, weights: Tensor) -> Tensor:
-        ids = _selection.masked_fill(array, array >= size, -1)
-        return _scatter.unsorted_segment_sum(weights, ids, size)
+        return forms.weights_below(size, array, weights)
