@@ -24,6 +24,9 @@ from cellnet.kernels.windows import Padding, Sizes, Window
 MOST_UNROLLED_TAPS = 64
 # Past this, writing the patches out costs more than XLA's slow reading of few channels.
 LARGEST_COPIED_PATCH = 32
+# Larger patches still pay while all of them together stay in the cache.
+LARGEST_CACHED_PATCH = 80
+MOST_CACHED_ELEMENTS = 1 << 22
 # Winograd's transforms pay only when spread over this many channels and output positions.
 FEWEST_WINOGRAD_CHANNELS = 64
 FEWEST_WINOGRAD_POSITIONS = 512
@@ -112,10 +115,10 @@ def _group_by_group(x: Array, weight: Array, window: Window) -> Array:
 
 @partial(jax.custom_jvp, nondiff_argnums=(2,))
 def _dense(x: Array, weight: Array, window: Window) -> Array:
-    inputs = x.shape[-1]
-    if inputs < VECTOR_LANES and inputs * window.size <= LARGEST_COPIED_PATCH:
+    positions, patch = len(x) * math.prod(window.counts(x.shape[1:-1])), weight.size // len(weight)
+    fits_cache = patch <= LARGEST_CACHED_PATCH and positions * patch <= MOST_CACHED_ELEMENTS
+    if x.shape[-1] < VECTOR_LANES and (patch <= LARGEST_COPIED_PATCH or fits_cache):
         return _by_patches(x, weight, window)
-    positions = len(x) * math.prod(window.counts(x.shape[1:-1]))
     if window.size <= MOST_UNROLLED_TAPS and 4 * positions <= len(weight):
         # The weight is much larger than the patches, so they take its layout and it is not copied.
         patches = jnp.stack(window.taps(x), -1)
