@@ -32,7 +32,7 @@ class InPlace:
         self._donated = donated
         self._executable = plan.compile(tuple(range(donated)))
 
-    def __call__(self, operands: Sequence[Tensor]) -> list[Tensor]:
+    def run(self, operands: Sequence[Tensor]) -> list[Tensor]:
         """Update the operands, all or none, and return the remaining results."""
         arrays = [tensor._array for tensor in operands]
         start, collect, runs_python = self._executable

@@ -52,13 +52,11 @@ class Rule(NamedTuple):
         if not few_labels or spec.mesh or not (spec.device and spec.device.is_cpu):
             return lambda array: not self.offenders(array).size
         # For a batch of labels, NumPy's fixed costs would be a fifth of a small training step.
-        unpack, (low, high, _) = struct.Struct(f"{size}{spec.dtype.char}").unpack, self.arguments
-
-        def holds(array: Any) -> bool:
-            values = unpack(array)
-            return (low <= min(values) and max(values) < high) or not self.offenders(array).size
-
-        return holds
+        # Read as unsigned, a negative label is a huge one, so one pass finds both kinds.
+        unpack = struct.Struct(f"{size}{spec.dtype.char.upper()}").unpack
+        low, high, _ = self.arguments
+        limit = min(high, np.iinfo(spec.dtype).max + 1) if low <= 0 else 0
+        return lambda array: max(unpack(array)) < limit or not self.offenders(array).size  # type: ignore[arg-type]
 
     def verify(self, array: jax.Array) -> None:
         """Raise if any element breaks the rule."""

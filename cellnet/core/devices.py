@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,8 +18,6 @@ DeviceLike: TypeAlias = Any  # a Device, its name, a GPU's number, a JAX device 
 
 _KIND_OF = {"cpu": "native", "gpu": "cuda", "@numpy": "native", "@cupy": "cuda"}
 _CPU_COUNT = 8
-_POLLS = range(256)  # about a microsecond each
-_yield_core = getattr(os, "sched_yield", int)  # Windows has none
 
 _made: dict[Any, Device] = {}
 _lock = threading.RLock()
@@ -106,15 +103,6 @@ def _named(name: str) -> Device:
 @functools.cache
 def _best() -> Device:
     return _named(jax.default_backend())
-
-
-def polled(array: Any) -> jax.Array:
-    """Wait a moment for an array without sleeping, since waking takes longer than a small op."""
-    for _ in _POLLS:
-        if array.is_ready():
-            break
-        _yield_core()
-    return array  # type: ignore[no-any-return]
 
 
 def to_host(array: jax.Array) -> np.ndarray:

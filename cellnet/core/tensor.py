@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+import os
 import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
@@ -13,7 +14,7 @@ import numpy as np
 
 from cellnet.core import dtypes
 from cellnet.core.checks import raise_unread_checks
-from cellnet.core.devices import Device, DeviceLike, get_device, polled, to_host
+from cellnet.core.devices import Device, DeviceLike, get_device, to_host
 from cellnet.core.dtypes import DType, DTypeLike, as_dtype
 from cellnet.core.missing import lacks
 from cellnet.core.settings import config
@@ -35,6 +36,8 @@ _CALL_OWN_METHODS = frozenset(
 
 #: The shape of an input that is described by its dtype alone, as in MindSpore.
 ANY_RANK = (-2,)
+_POLLS = range(600)  # each takes less than a microsecond
+_yield_core = getattr(os, "sched_yield", int)  # Windows has none
 
 
 class Pending(Protocol):
@@ -371,8 +374,18 @@ def read(tensor: Tensor, use: str) -> jax.Array:
         raise TypeError("An op's function read a Tensor that is not its argument; pass it in.")
     if state.unread_checks:
         raise_unread_checks(wait=True)
-    spec = tensor._spec  # polling a mesh would take a core from its devices
-    return tensor._array if spec.device is None or spec.mesh else polled(tensor._array)
+    return polled(tensor)
+
+
+def polled(tensor: Tensor) -> jax.Array:
+    """Return a tensor's array after a moment's wait awake, as waking takes longer than a small op."""
+    array: Any = tensor._array
+    if tensor._spec.device is not None and tensor._spec.mesh is None:  # a mesh needs every core
+        for _ in _POLLS:
+            if array.is_ready():
+                break
+            _yield_core()
+    return array  # type: ignore[no-any-return]
 
 
 def as_host_array(data: Any, dtype: DType | None) -> np.ndarray:

@@ -109,7 +109,7 @@ def _overwrite(plan: Plan, operands: list[Tensor]) -> None:
         with unrecorded():
             if plan.mesh is not None:
                 plan = plan.mesh.plan_for_writing(plan, targets)
-            plan.derived(InPlace, count, count)(operands)
+            plan.derived(InPlace, count, count).run(operands)
     else:
         for target, value in zip(targets, apply(plan, operands), strict=True):
             assign(target, value)

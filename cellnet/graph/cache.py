@@ -133,9 +133,10 @@ class GraphCache(Opaque):
         """Start a copy or a pickle empty, since graphs refer to the original's tensors."""
         return GraphCache, (self.name, self.fullgraph)
 
-    def __call__(
+    def call(
         self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Any:
+        """Return what `function(*args, **kwargs)` would."""
         self._calls += 1
         tensors: Sequence[Tensor] = args
         values: tuple[Any, ...] = ()

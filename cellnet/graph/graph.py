@@ -12,7 +12,7 @@ from cellnet.core.buffers import InPlace, interrupts_delayed
 from cellnet.core.checks import check_later
 from cellnet.core.devices import get_device
 from cellnet.core.plan import Plan
-from cellnet.core.tensor import Tensor
+from cellnet.core.tensor import Tensor, polled
 from cellnet.core.views import View
 from cellnet.graph.arguments import PLAIN, Arguments, take_apart
 from cellnet.graph.guards import Guards, Place, reference
@@ -87,13 +87,17 @@ class _EarlyConditions:
             self._prefix_inputs = _Inputs(inputs, positions)
         self._given = _Inputs(given, positions)
         values = given + computed
-        self._tests = [(values.index(value), rule.tester(value.spec)) for value, rule in conditions]
+        self._tests = [
+            (number, values.index(value), rule.tester(value.spec))
+            for number, (value, rule) in enumerate(conditions)
+        ]
 
     def first_failed(self, positional: Sequence[Tensor]) -> int | None:
         tensors = self._given.given(positional)
         if self.launch is not None:
             tensors += self.launch(self._prefix_inputs.given(positional))
-        for number, (at, holds) in enumerate(self._tests):
+            polled(tensors[-1])
+        for number, at, holds in self._tests:
             if not holds(tensors[at]._array):
                 return number
         return None
@@ -186,7 +190,7 @@ class Graph(Opaque):
         if self._early is not None and self._early.program is not None:
             if (plan := admit(self._early.program)) is None:
                 return False
-            self._early.launch = plan.derived(InPlace, 0, 0)
+            self._early.launch = plan.derived(InPlace, 0, 0).run
         if self._program is not None:
             if (plan := admit(self._program)) is None:
                 return False
@@ -239,10 +243,10 @@ class Graph(Opaque):
             return self._miss(failed)
         outputs = self._launch(self._inputs.given(positional))
         if self._rules:
-            verdict, outputs = outputs[-1]._array, outputs[:-1]
+            verdict, outputs = outputs[-1], outputs[:-1]
             if not self._waits:
-                check_later(verdict, self._rules)
-            elif (failed := int(np.asarray(verdict)[0])) >= 0:
+                check_later(verdict._array, self._rules)
+            elif (failed := int(np.asarray(polled(verdict))[0])) >= 0:
                 return self._miss(self._early_count + failed)
         return outputs
 

@@ -40,7 +40,7 @@ class Compiled:
             if config.disable_jit:
                 return self._function(*args, **kwargs)
             if state.record is None:
-                return self._cache(self._function, args, kwargs)
+                return self._cache.call(self._function, args, kwargs)
             return _inline(self._cache, self._function, args, kwargs)
         except Exception as error:
             hide_internals(error)
@@ -64,11 +64,11 @@ def _as_method(shared: GraphCache, function: Callable[..., Any]) -> Callable[...
             if state.record is not None:
                 return _inline(shared, function, (instance, *args), kwargs)
             if not isinstance(instance, Tracked):
-                return shared(function, (instance, *args), kwargs)
+                return shared.call(function, (instance, *args), kwargs)
             cache = instance._graphs.get(shared)
             if cache is None:
                 cache = instance._graphs[shared] = GraphCache(shared.name, shared.fullgraph)
-            return cache(MethodType(function, instance), args, kwargs)
+            return cache.call(MethodType(function, instance), args, kwargs)
         except Exception as error:
             hide_internals(error)
             raise

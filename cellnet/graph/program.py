@@ -272,7 +272,7 @@ def launcher(plan: Plan, written: int, donated: int) -> Launcher:
     It serves only while a tape is active, or only while none is, as is the case now.
     """
     if state.tape is None:
-        return plan.derived(InPlace, written, donated)  # type: ignore[no-any-return]
+        return plan.derived(InPlace, written, donated).run  # type: ignore[no-any-return]
 
     def launch(operands: Sequence[Tensor]) -> list[Tensor]:
         results = apply(plan, operands)

@@ -93,7 +93,7 @@ class Cell(CellExtras, Hooks, Tracked):
                 cache = self._graphs.get(None)
                 if cache is None:
                     cache = self._graphs[None] = GraphCache(type(self).__name__)
-                return cache(self._run, args, kwargs)
+                return cache.call(self._run, args, kwargs)
             return self._run(*args, **kwargs) if self._wrappers else self.construct(*args, **kwargs)
         except Exception as error:
             Call(type(self).__name__, self.construct, args, kwargs).reword(error)

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from cellnet.core import trees
+from cellnet.core.dispatch import scalar
 from cellnet.core.parameter import Parameter
 from cellnet.core.state import replaced
 from cellnet.core.tape import alias
@@ -130,7 +131,7 @@ class Gradient(Transformed):
         if not results:
             raise TypeError(f"grad: the function must return a Tensor, got {type(value).__name__}.")
         if sens is None:
-            return [(result, full_like(result, 1)) for result in results]
+            return [(result, _ones_like(result)) for result in results]
         given: list[Any] = []
         trees.flatten(sens, given)
         if len(given) != len(results):
@@ -172,6 +173,13 @@ def _positions(grad_position: Any) -> tuple[int, ...]:
     if not positions or min(positions) < 0 or len(set(positions)) < len(positions):
         raise ValueError(f"grad: needs distinct positions from 0 up, got {grad_position!r}.")
     return positions
+
+
+def _ones_like(result: Tensor) -> Tensor:
+    device = result._spec.device
+    if result.shape or device is None:
+        return full_like(result, 1)
+    return cast(scalar(True, device), result.dtype)  # a number, which a graph builds in
 
 
 def _seed(result: Tensor, sens: Any) -> Tensor:

@@ -257,7 +257,7 @@ class Transformed:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         try:
             if config.mode == GRAPH_MODE and state.record is None:
-                return self._cache(self._run, args, kwargs)
+                return self._cache.call(self._run, args, kwargs)
             return self._run(*args, **kwargs)
         except Exception as error:
             hide_internals(error)
