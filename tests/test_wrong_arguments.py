@@ -100,6 +100,8 @@ def test_a_wrong_argument_is_refused_by_name(family, monkeypatch):
             r"not broadcast. It got input=float32\[2, 2\], other=float32\[4\]",
         ),
         ("x.astype('complex64') % 2", TypeError, r"complex64 values are not supported"),
+        ("x.expand_as(None)", TypeError, r"expand_as: other must be a Tensor, got None"),
+        ("x.stride('0')", TypeError, r"Tensor.stride: dim must be an int"),
         ("nn.Softmax2d()(None)", TypeError, r"Softmax2d: x must be a Tensor, got None"),
         ("vision.Rescale(None, 0)", TypeError, r"Rescale: rescale must be a number, got None"),
     ],

@@ -44,16 +44,18 @@ def deferrable(function: Callable[..., Any]) -> Callable[..., Any]:
         try:
             return function(*args, **kwargs)
         except Exception as error:
-            if function.__name__ == "__call__" and args:  # a class-style operator's
-                failed = Call(
-                    type(args[0]).__name__, MethodType(function, args[0]), args[1:], kwargs
-                )
-            else:
-                failed = Call(f"ops.{function.__name__.lstrip('_')}", function, args, kwargs)
-            failed.reword(error)
+            _failed_call(function, args, kwargs).reword(error)
             raise
 
     return call
+
+
+def _failed_call(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Call:
+    name = function.__name__
+    if name == "__call__" and args:  # a class-style operator's
+        return Call(type(args[0]).__name__, MethodType(function, args[0]), args[1:], kwargs)
+    is_method = function.__module__.endswith("_methods") or name.endswith("_")
+    return Call(f"{'Tensor' if is_method else 'ops'}.{name.lstrip('_')}", function, args, kwargs)
 
 
 def make_deferrable(facade: dict[str, Any]) -> None:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from cellnet.core.parameter import Parameter
+from cellnet.core.symbols import deferrable
 from cellnet.core.views import attach, layout_of
 from cellnet.core.writes import detach
 from cellnet.ops import _arithmetic, _bounds, _indexing, _linalg, _logic
@@ -99,4 +101,6 @@ def install(tensor_class: type) -> None:
             if name not in ("__dict__", "__doc__", "__hash__", "__module__", "__weakref__") and (
                 not name.startswith("__") or callable(member)
             ):
-                setattr(tensor_class, name, member)
+                plain = inspect.isfunction(member) and not hasattr(member, "definition")
+                named = plain and not name.startswith("_")  # an op words its own refusals
+                setattr(tensor_class, name, deferrable(member) if named else member)

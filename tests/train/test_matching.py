@@ -33,7 +33,7 @@ OPTIMIZERS = [
     kind
     for name, kind in vars(nn).items()
     if inspect.isclass(kind) and issubclass(kind, nn.Optimizer)
-    if name not in ("Optimizer", "LARS", "OptaxOptimizer", "FusedOptimizer")
+    if name not in ("Optimizer", "LARS", "OptaxOptimizer", "FusedOptimizer", "thor")
 ]
 
 
