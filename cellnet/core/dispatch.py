@@ -18,10 +18,12 @@ from cellnet.core.plan import Arrays, Plan
 from cellnet.core.refusals import Call
 from cellnet.core.settings import config
 from cellnet.core.spec import Spec, spec_of
+from cellnet.core.state import state
 from cellnet.core.symbols import Symbol, symbol_in
 from cellnet.core.tape import apply
 from cellnet.core.tensor import Tensor
 from cellnet.core.tracebacks import hide_internals
+from cellnet.kernels.target import ALONE, traced_as
 
 #: An argument that callers give as a Tensor, number or array, and that arrives as an array.
 Operand: TypeAlias = Annotated[Any, "Operand"]
@@ -81,10 +83,13 @@ class Bound(NamedTuple):
 class Op:
     """An op's function, with its plans."""
 
-    def __init__(self, function: Callable[..., Any], name: str, costly: bool) -> None:
+    def __init__(
+        self, function: Callable[..., Any], name: str, costly: bool, per_mode: bool
+    ) -> None:
         self.function = function
         self.name = name
         self.costly = costly
+        self.per_mode = per_mode
         self._plans: dict[tuple[Any, ...], Bound] = {}
 
     @functools.cached_property
@@ -117,10 +122,11 @@ class Op:
                 parts.append(value)
             else:
                 parts.append(self._describe(value, kind, operands, values))
-        key = (config.allow_tf32, config.autocast, len(args), *kwargs, *parts)
+        alone = self.per_mode and state.record is None
+        key = (alone, config.allow_tf32, config.autocast, len(args), *kwargs, *parts)
         bound = self._plans.get(key)
         if bound is None:
-            bound = self._plan(values, parts, tuple(kwargs), operands)
+            bound = self._plan(values, parts, tuple(kwargs), operands, alone)
             if len(self._plans) >= _MAX_PLANS:
                 self._plans.pop(next(iter(self._plans)), None)
             self._plans[key] = bound
@@ -165,6 +171,7 @@ class Op:
         parts: list[Any],
         names: tuple[str, ...],
         operands: list[Tensor],
+        alone: bool,
     ) -> Bound:
         template = [
             part if isinstance(part, Spec | tuple) else [as_option(value)]
@@ -176,7 +183,10 @@ class Op:
         def flat(*arrays: jax.Array) -> Arrays:
             rest = iter(autocast(self.name, arrays) if autocast else arrays)
             filled = [_fill(part, rest) for part in template]
-            result = self.function(*filled[:count], **dict(zip(names, filled[count:], strict=True)))
+            with traced_as(ALONE, alone):
+                result = self.function(
+                    *filled[:count], **dict(zip(names, filled[count:], strict=True))
+                )
             kinds.append(type(result))
             return result if isinstance(result, tuple | list) else (result,)
 
@@ -252,8 +262,15 @@ def op(function: Callable[P, Sequence[A]], /) -> Callable[P, tuple[Tensor, ...]]
 @overload
 def op(function: Callable[P, Any], /) -> Callable[P, Any]: ...
 @overload
-def op(*, name: str | None = None, costly: bool = False) -> _Decorator: ...
-def op(function: Any = None, /, *, name: str | None = None, costly: bool = False) -> Any:
+def op(*, name: str | None = None, costly: bool = False, per_mode: bool = False) -> _Decorator: ...
+def op(
+    function: Any = None,
+    /,
+    *,
+    name: str | None = None,
+    costly: bool = False,
+    per_mode: bool = False,
+) -> Any:
     """Turn a pure JAX function into an operation on Tensors, for both modes and any gradient.
 
     Parameters annotated `Operand`, `jax.Array` or a `Sequence` of them arrive as arrays. The
@@ -267,11 +284,12 @@ def op(function: Any = None, /, *, name: str | None = None, costly: bool = False
         name: What errors call it; by default `ops.` and its name.
         costly: Keep intermediate values for the gradient, as a loop should, rather than
             compute them again.
+        per_mode: Trace it apart for eager mode, for kernels that ask `is_alone()`.
     """
     if function is None:
-        return functools.partial(op, name=name, costly=costly)
+        return functools.partial(op, name=name, costly=costly, per_mode=per_mode)
     own_name = getattr(function, "__name__", "op").lstrip("_")
-    definition = Op(function, f"ops.{name or own_name}", costly)
+    definition = Op(function, f"ops.{name or own_name}", costly, per_mode)
     bind = definition.bind
 
     @functools.wraps(function)

@@ -24,7 +24,7 @@ from cellnet.core.jax_internals import Executable
 from cellnet.core.settings import config
 from cellnet.core.spec import Spec, spec_of
 from cellnet.core.state import replaced, unrecorded
-from cellnet.kernels.target import TARGET
+from cellnet.kernels.target import TARGET, traced_as
 
 Arrays: TypeAlias = Sequence[jax.Array]
 Mask: TypeAlias = tuple[bool, ...]
@@ -181,18 +181,16 @@ def _scoped(
     name: str, function: Callable[..., Arrays], device: Device | None, allow_tf32: bool
 ) -> Callable[..., Arrays]:
     platform = (device or get_device()).jax_device.platform
+    precision = None if allow_tf32 or platform == "cpu" else "highest"
 
     def scoped(*arrays: jax.Array) -> Arrays:
         # A kernel tuned for the CPU chooses by size, and `export` leaves some sizes free.
         free = any(jax.export.is_symbolic_dim(size) for x in arrays for size in jnp.shape(x))
-        token = TARGET.set("any" if free else platform)
-        try:
-            with jax.default_matmul_precision(
-                None if allow_tf32 or platform == "cpu" else "highest"
-            ):
-                return tuple(map(_strong, function(*arrays)))
-        finally:
-            TARGET.reset(token)
+        with (
+            traced_as(TARGET, "any" if free else platform),
+            jax.default_matmul_precision(precision),
+        ):
+            return tuple(map(_strong, function(*arrays)))
 
     scoped.__name__ = name
     return scoped

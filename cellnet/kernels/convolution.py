@@ -1,35 +1,16 @@
-"""Convolution and its transpose, in one to three spatial dimensions.
+"""Convolution in one to three spatial dimensions."""
 
-XLA's CPU convolution is near the machine's peak for dense channel-last operands, and far from it
-for grouped ones, few channels and single taps. Those get lowerings of their own, all of which map
-``(batch, *space, in)`` to ``(batch, *counts, out)``.
-"""
-
-import math
 import operator
-from dataclasses import replace
-from functools import partial, reduce
+from functools import reduce
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from cellnet.kernels.dense import linear
+from cellnet.kernels.convolution_forms import MOST_UNROLLED_TAPS, lowered
 from cellnet.kernels.layout import channels_first, channels_last, widened
 from cellnet.kernels.reduction import VECTOR_LANES, add_bias, spread
-from cellnet.kernels.target import materialized, platform
+from cellnet.kernels.target import is_alone, materialized, platform
 from cellnet.kernels.windows import Padding, Sizes, Window
-
-# Each tap adds to the program, and so to the time it takes to compile.
-MOST_UNROLLED_TAPS = 64
-# Past this, writing the patches out costs more than XLA's slow reading of few channels.
-LARGEST_COPIED_PATCH = 32
-# Larger patches still pay while all of them together stay in the cache.
-LARGEST_CACHED_PATCH = 80
-MOST_CACHED_ELEMENTS = 1 << 22
-# Winograd's transforms pay only when spread over this many channels and output positions.
-FEWEST_WINOGRAD_CHANNELS = 64
-FEWEST_WINOGRAD_POSITIONS = 512
 
 
 def convolve(
@@ -46,164 +27,47 @@ def convolve(
     if platform() != "cpu" or 0 in (x.size, weight.size, *window.counts(x.shape[2:])):
         y = lax.conv_general_dilated(x, weight, stride, padding, None, dilation, None, groups)
         return y if bias is None else y + bias.reshape(-1, *[1] * len(stride))
-    y = _lowered(widened(channels_last(x)), widened(weight), window, groups)
+    if x.ndim == 5 and groups == 1 and window.shape[0] <= MOST_UNROLLED_TAPS:
+        return _by_depth(x, weight, window, bias)
+    if is_alone() and _suits_rows(x, weight, window, groups):
+        return _by_channel(x, weight, window, bias)
+    y = lowered(widened(channels_last(x)), widened(weight), window, groups)
     return channels_first(add_bias(y, bias).astype(x.dtype))
 
 
-def convolve_transposed(
-    x: Array,
-    weight: Array,
-    stride: Sizes,
-    padding: Padding,
-    dilation: Sizes,
-    groups: int = 1,
-    bias: Array | None = None,
-) -> Array:
-    """Spread ``(batch, in, *space)`` through ``(in, out / groups, *window)``; add ``(out,)``.
-
-    An axis grows to ``(size - 1) * stride + (window - 1) * dilation + 1 - low - high``, so
-    PyTorch's ``output_padding`` is subtracted from ``high``, which may be negative.
-    """
-    spans = Window(weight.shape[2:], stride, padding, dilation).spans
-    axes = zip(x.shape[2:], stride, spans, padding, strict=True)
-    space = [(n - 1) * step + span - sum(pads) for n, step, span, pads in axes]
-    _, transposed = jax.vjp(
-        lambda y: convolve(y, weight, stride, padding, dilation, groups),
-        jnp.zeros_like(x, shape=(x.shape[0], weight.shape[1] * groups, *space)),
+def _by_depth(x: Array, weight: Array, window: Window, bias: Array | None) -> Array:
+    """Make depth part of the batch and its taps more channels: XLA's 3-d loop is 6 times slower."""
+    planes = jnp.concatenate(window.along({0}).taps(channels_last(x)), -1)
+    y = convolve(
+        channels_first(planes.reshape(-1, *planes.shape[2:])),
+        jnp.moveaxis(weight, 2, 1).reshape(len(weight), -1, *window.shape[1:]),
+        window.stride[1:],
+        window.padding[1:],
+        window.dilation[1:],
+        bias=bias,
     )
-    return channels_first(add_bias(channels_last(*transposed(x)), bias))
+    return channels_first(channels_last(y).reshape(len(x), -1, *y.shape[2:], len(weight)))
 
 
-def _lowered(x: Array, weight: Array, window: Window, groups: int) -> Array:
-    if groups > 1:
-        is_depthwise = weight.shape[1] == 1 and window.size <= MOST_UNROLLED_TAPS
-        return (_depthwise if is_depthwise else _group_by_group)(x, weight, window)
-    if window.size == 1:
-        return linear(window.taps(x)[0], _rows(weight))
-    if window.is_tiling:
-        tiles = window.tiles(x)
-        return linear(tiles.reshape(*tiles.shape[:-2], -1), _rows(weight))
-    if _suits_winograd(x, weight, window):
-        return _winograd(x, weight, window)
-    return _dense(x, weight, window)
-
-
-def _rows(weight: Array) -> Array:
-    return channels_last(weight).reshape(len(weight), -1)
-
-
-def _direct(x: Array, weight: Array, window: Window) -> Array:
-    space = "DHW"[5 - x.ndim :]
-    return lax.conv_general_dilated(
-        x,
-        weight.transpose(*range(2, x.ndim), 1, 0),
-        window.stride,
-        window.padding,
-        None,
-        window.dilation,
-        (f"N{space}C", f"{space}IO", f"N{space}C"),
-    )
-
-
-def _group_by_group(x: Array, weight: Array, window: Window) -> Array:
-    """Loop over groups: XLA's own weight gradient does the work of a dense one for each."""
-    x = jnp.moveaxis(x.reshape(*x.shape[:-1], -1, weight.shape[1]), -2, 0)
-    weight = weight.reshape(len(x), -1, *weight.shape[1:])
-    y = jnp.moveaxis(lax.map(lambda group: _direct(group[0], group[1], window), (x, weight)), 0, -2)
-    return y.reshape(*y.shape[:-2], -1)
-
-
-@partial(jax.custom_jvp, nondiff_argnums=(2,))
-def _dense(x: Array, weight: Array, window: Window) -> Array:
-    positions, patch = len(x) * math.prod(window.counts(x.shape[1:-1])), weight.size // len(weight)
-    fits_cache = patch <= LARGEST_CACHED_PATCH and positions * patch <= MOST_CACHED_ELEMENTS
-    if x.shape[-1] < VECTOR_LANES and (patch <= LARGEST_COPIED_PATCH or fits_cache):
-        return _by_patches(x, weight, window)
-    if window.size <= MOST_UNROLLED_TAPS and 4 * positions <= len(weight):
-        # The weight is much larger than the patches, so they take its layout and it is not copied.
-        patches = jnp.stack(window.taps(x), -1)
-        return linear(patches.reshape(*patches.shape[:-2], -1), weight.reshape(len(weight), -1))
-    return _direct(x, weight, window)
-
-
-@_dense.defjvp
-def _dense_jvp(
-    window: Window, primals: tuple[Array, Array], tangents: tuple[Array, Array]
-) -> tuple[Array, Array]:
-    """Write each term in the form whose transpose, the gradient, is fastest."""
-    (x, weight), (d_x, d_weight) = primals, tangents
-    y = _dense(x, weight, window)
-    by_input = _by_rows if x.shape[-1] < VECTOR_LANES else _direct
-    # The barrier keeps the gradient's transpose out of the optimizer's loop, where it is slow.
-    _, from_weight = jax.jvp(
-        lambda w: _by_strips(x, materialized(w), window), (weight,), (d_weight,)
-    )
-    return y, by_input(d_x, weight, window) + from_weight
-
-
-def _by_patches(x: Array, weight: Array, window: Window) -> Array:
-    """Copy each window into a row of a matrix, and multiply."""
-    if max(window.dilation) > 1:
-        return _direct(x, weight, window)
-    rows = jnp.pad(_rows(weight), ((0, -len(weight) % VECTOR_LANES), (0, 0)))
-    return linear(window.patches(x), rows)[..., : len(weight)]
-
-
-def _by_strips(x: Array, weight: Array, window: Window) -> Array:
-    """Cut a small batch's images into strips: XLA's weight gradient is vectorized over the batch."""
-    rows = window.counts(x.shape[1:-1])[0]
-    height = math.ceil(rows / math.ceil(VECTOR_LANES / len(x)))
-    if height == rows:
-        return _direct(x, weight, window)
-    step, reach = window.stride[0], (height - 1) * window.stride[0] + window.spans[0]
-    x = jnp.pad(window.padded(x), [(0, 0), (0, -rows % height * step), *[(0, 0)] * (x.ndim - 2)])
-    strips = jnp.stack([x[:, top * step :][:, :reach] for top in range(0, rows, height)], 1)
-    unpadded = replace(window, padding=((0, 0),) * len(window.shape))
-    y = _direct(materialized(strips).reshape(-1, *strips.shape[2:]), weight, unpadded)
-    return y.reshape(len(x), -1, *y.shape[2:])[:, :rows]
-
-
-def _by_rows(x: Array, weight: Array, window: Window) -> Array:
-    """Turn the taps along the last axis into more channels, and slide along the other axes."""
-    last = len(window.shape) - 1
-    if window.shape[last] > MOST_UNROLLED_TAPS:
-        return _direct(x, weight, window)
-    x = jnp.concatenate(window.along({last}).taps(x), -1)
-    weight = jnp.moveaxis(weight, -1, 1).reshape(len(weight), -1, *window.shape[:-1], 1)
-    return _direct(x, weight, window.along(range(last)))
-
-
-def _suits_winograd(x: Array, weight: Array, window: Window) -> bool:
-    counts = window.counts(x.shape[1:-1])
+def _suits_rows(x: Array, weight: Array, window: Window, groups: int) -> bool:
+    """Whether it is depthwise, over rows that are longer than the channels are many."""
     return (
-        (window.shape[0], window.stride[0], window.dilation[0]) == (3, 1, 1)
-        and jnp.issubdtype(x.dtype, jnp.floating)
-        and len(counts) > 1
-        and counts[0] % 2 == 0
-        and min(weight.shape[:2]) >= FEWEST_WINOGRAD_CHANNELS
-        and len(x) * math.prod(counts) >= FEWEST_WINOGRAD_POSITIONS
+        len(weight) == x.shape[1] == groups > 1
+        and window.size <= MOST_UNROLLED_TAPS
+        and window.stride[-1] == 1
+        and window.counts(x.shape[2:])[-1] >= max(groups, 2 * VECTOR_LANES)
     )
 
 
-def _winograd(x: Array, weight: Array, window: Window) -> Array:
-    """Make two rows from four one-row convolutions rather than six: Winograd's F(2, 3).
+def _by_channel(x: Array, weight: Array, window: Window, bias: Array | None) -> Array:
+    """Do a depthwise one along rows, with no transpose."""
+    shape = (*x.shape[:2], *window.counts(x.shape[2:]))
 
-    Its only constant is 1/2, so it is as accurate as the direct sum, and no output depends on an
-    input outside its window. Larger tiles lose both.
-    """
-    first, others = window.along({0}), window.along(range(1, x.ndim))
-    a, b, c, d = replace(first, shape=(4, *first.shape[1:]), stride=(2, *first.stride[1:])).taps(x)
-    u, v, w = jnp.split(materialized(weight.transpose(*range(2, x.ndim), 1, 0)), 3)
-    back = (x.ndim - 1, x.ndim - 2, *range(x.ndim - 2))
-    pairs = (a - c, u), (b + c, (u + w + v) / 2), (c - b, (u + w - v) / 2), (b - d, w)
-    p, q, r, s = (_dense(rows, factor.transpose(back), others) for rows, factor in pairs)
-    y = jnp.stack([p + q + r, q - r - s], 2)
-    return materialized(y).reshape(len(y), -1, *y.shape[3:])
+    def per_channel(values: Array) -> Array:
+        return spread(values.reshape(-1, *[1] * len(window.shape)), shape)
 
-
-def _depthwise(x: Array, weight: Array, window: Window) -> Array:
-    """Add up shifted copies of the input, each scaled by one tap's weights."""
-    taps = window.taps(jnp.repeat(x, len(weight) // x.shape[-1], -1))
-    factors = jnp.unstack(materialized(_rows(weight).T))
-    terms = (tap * spread(factor, tap.shape) for tap, factor in zip(taps, factors, strict=True))
-    return materialized(reduce(operator.add, terms))
+    taps = window.taps(widened(x).reshape(-1, *x.shape[2:], 1))
+    factors = jnp.unstack(materialized(widened(weight).reshape(len(weight), -1).T))
+    terms = [tap.reshape(shape) * per_channel(w) for tap, w in zip(taps, factors, strict=True)]
+    terms += [] if bias is None else [per_channel(widened(bias))]
+    return materialized(reduce(operator.add, terms)).astype(x.dtype)

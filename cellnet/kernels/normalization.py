@@ -2,7 +2,7 @@
 
 Variances are taken about the mean, so a large mean costs no accuracy, and 16-bit inputs are
 normalized in float32. Batch norm works channel-last, as convolution does on the CPU, so that the
-transposes between the two cancel.
+transposes between the two cancel in a graph.
 """
 
 import math
@@ -11,20 +11,19 @@ from jax import Array, lax
 
 from cellnet.kernels.layout import channels_first, channels_last, widened
 from cellnet.kernels.reduction import Axes, average, spread
-from cellnet.kernels.target import materialized
+from cellnet.kernels.target import is_alone, materialized
 
 
 def batch_norm_training(
-    x: Array, scale: Array, shift: Array, epsilon: Array | float, alone: bool = False
+    x: Array, scale: Array, shift: Array, epsilon: Array | float
 ) -> tuple[Array, Array, Array]:
     """Normalize each channel of ``(batch, channels, *space)`` by its own statistics.
-
-    With ``alone`` no convolution is in the same program, so the channels stay where they are.
 
     Returns:
         The output, and the mean and biased variance, which are at least float32.
     """
     axes: Axes
+    alone = is_alone() and x.ndim > 2
     if alone:
         wide, axes = widened(x.reshape(*x.shape[:2], -1)), (0, 2)
     else:

@@ -1,11 +1,13 @@
 """The platform that kernels are being traced for, and what they ask of its compiler."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
 from jax import Array, lax, typeof
 
+T = TypeVar("T")
 Arrays = TypeVar("Arrays", Array, Sequence[Array])
 
 CPU_COMPILER_OPTIONS: dict[str, str | bool | int] = {
@@ -18,13 +20,29 @@ CPU_COMPILER_OPTIONS: dict[str, str | bool | int] = {
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
 }
 
-# JAX's trace caches do not see this, so whoever sets it keeps one traced function per value.
+# JAX's trace caches do not see these, so whoever sets one keeps one traced function per value.
 TARGET: ContextVar[str] = ContextVar("cellnet_kernel_target", default="cpu")
+ALONE: ContextVar[bool] = ContextVar("cellnet_kernel_is_alone", default=False)
+
+
+@contextmanager
+def traced_as(fact: ContextVar[T], value: T) -> Iterator[None]:
+    """Set `TARGET` or `ALONE` for the length of a block."""
+    token = fact.set(value)
+    try:
+        yield
+    finally:
+        fact.reset(token)
 
 
 def platform() -> str:
     """Return the platform being traced for. Every choice is correct on every platform."""
     return TARGET.get()
+
+
+def is_alone() -> bool:
+    """Whether the op is a program of its own, so that no neighbour cancels its transposes."""
+    return ALONE.get()
 
 
 def is_on_mesh(x: Array) -> bool:

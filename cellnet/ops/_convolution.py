@@ -8,7 +8,7 @@ import jax.numpy as jnp
 
 from cellnet.core.arguments import name_of, per_axis, positive_int
 from cellnet.core.dispatch import Operand, op
-from cellnet.kernels import planes
+from cellnet.kernels import convolution, transposed_convolution
 from cellnet.kernels.layout import channels_first, channels_last
 from cellnet.ops._operands import require_dtype_of, require_images, require_shapes
 from cellnet.ops._sliding import PerAxis, Sliding
@@ -50,7 +50,9 @@ def _convolve(
     weight = _checked(x, weight, bias, sliding, groups, (inputs, len(weight)))
     x = channels_first(x) if sliding.channels_last else x
     window = sliding.over(x.shape[2:])
-    y = planes.convolve(x, weight, window.stride, window.padding, window.dilation, groups, bias)
+    y = convolution.convolve(
+        x, weight, window.stride, window.padding, window.dilation, groups, bias
+    )
     return channels_last(y) if sliding.channels_last else y
 
 
@@ -76,11 +78,13 @@ def _convolve_transposed(
         if x.shape[2 + axis] * sliding.stride[axis] + overlap <= low + high:
             raise ValueError(f"padding {sliding.padding} leaves nothing of an input {x.shape}.")
         padding.append((low, high))
-    y = planes.convolve_transposed(x, weight, window.stride, padding, window.dilation, groups, bias)
+    y = transposed_convolution.convolve_transposed(
+        x, weight, window.stride, padding, window.dilation, groups, bias
+    )
     return jnp.pad(y, [(0, n) for n in (0, 0, *extra)]) if extra_is_zero and any(extra) else y
 
 
-convolve = op(_convolve)
+convolve = op(per_mode=True)(_convolve)
 convolve_transposed = op(_convolve_transposed)
 
 
@@ -145,7 +149,7 @@ def _spread(
     return _convolve_transposed(x, weight, bias, sliding, groups, extra)
 
 
-@op
+@op(per_mode=True)
 def conv1d(
     input: Operand,
     weight: Operand,
@@ -161,7 +165,7 @@ def conv1d(
     return _convolve(input, weight, bias, *options)
 
 
-@op
+@op(per_mode=True)
 def conv2d(
     input: Operand,
     weight: Operand,
@@ -181,7 +185,7 @@ def conv2d(
     return _convolve(input, weight, bias, *options)
 
 
-@op
+@op(per_mode=True)
 def conv3d(
     input: Operand,
     weight: Operand,

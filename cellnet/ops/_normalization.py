@@ -11,7 +11,6 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from cellnet.core.arguments import fraction, integer, one_of, positive_int
 from cellnet.core.dispatch import Operand, op
-from cellnet.core.state import state
 from cellnet.core.tensor import Tensor
 from cellnet.core.writes import assign
 from cellnet.kernels import normalization as kernel
@@ -85,7 +84,7 @@ def by_running_statistics(
     return layout.restored(kernel.batch_norm_inference(x, scale, shift, mean, variance, eps))
 
 
-@op(name="batch_norm")
+@op(name="batch_norm", per_mode=True)
 def _by_own_statistics(
     input: Operand,
     running: Sequence[Operand],
@@ -94,7 +93,6 @@ def _by_own_statistics(
     momentum: Operand,
     eps: Operand,
     layout: Layout,
-    is_eager: bool,
 ) -> Sequence[jax.Array]:
     """Return the output, and the next running mean and unbiased variance if there are any."""
     x = layout.channels_first(input, running[0] if running else weight)
@@ -107,8 +105,7 @@ def _by_own_statistics(
         y, mean, variance = kernel.group_norm(x, scale, shift, eps, x.shape[1])
         mean, variance, count = mean.mean(0), variance.mean(0), math.prod(x.shape[2:])
     else:
-        alone = is_eager and x.ndim > 2 and not layout.channels_last
-        y, mean, variance = kernel.batch_norm_training(x, scale, shift, eps, alone)
+        y, mean, variance = kernel.batch_norm_training(x, scale, shift, eps)
         count = x.size // x.shape[1]
     latest = mean, variance * (count / max(count - 1, 1))
     return layout.restored(y), *moved_statistics(running, latest, momentum)
@@ -134,9 +131,7 @@ def by_own_statistics(
     layout: Layout,
 ) -> Tensor:
     """Normalize by the input's statistics, and move `running` towards them by `momentum`."""
-    y, *moved = _by_own_statistics(
-        x, running, weight, bias, momentum, eps, layout, state.record is None
-    )
+    y, *moved = _by_own_statistics(x, running, weight, bias, momentum, eps, layout)
     for statistic, value in zip(running, moved, strict=True):
         assign(statistic, value)
     return y

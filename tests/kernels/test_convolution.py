@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 from jax import lax
 
-from cellnet.kernels.convolution import convolve, convolve_transposed
+from cellnet.kernels.convolution import convolve
+from cellnet.kernels.target import ALONE, traced_as
+from cellnet.kernels.transposed_convolution import convolve_transposed
 from tests.kernels.oracle import (
     assert_keeps_dtype,
     assert_matches,
@@ -38,6 +40,8 @@ CASES = {
     "winograd": ((4, 64, 17, 18), (65, 64, 3, 2), (1, 2), ((1, 0), (0, 1)), (1, 1), 1),
     "few-positions": ((1, 9, 4, 4), (25, 9, 3, 2), (2, 1), ((1, 1), (0, 1)), (1, 2), 1),
     "full-batch": ((8, 8, 5, 4), (3, 8, 3, 2), (2, 1), ((1, 1), (0, 1)), (1, 1), 1),
+    "depth": ((2, 3, 7, 5, 6), (4, 3, 3, 2, 3), (2, 1, 2), ((2, -1), (0, 1), (1, 2)), (2, 1, 1), 1),
+    "long-rows": ((2, 3, 6, 18), (3, 1, 3, 2), (2, 1), ((1, 1), (2, -1)), (1, 2), 3),
     "empty-batch": ((0, 3, 5, 5), (4, 3, 3, 3), (1, 1), ((1, 1), (1, 1)), (1, 1), 1),
 }
 
@@ -65,6 +69,13 @@ def test_winograd_is_as_accurate_as_the_direct_sum():
     exact = run(formula, *(x.astype(float) for x in single))
     assert str(jax.make_jaxpr(kernel)(*single)).count("conv_general_dilated") == 4
     assert np.std(run(kernel, *single) - exact) < 1.5 * np.std(run(formula, *single) - exact)
+
+
+def test_a_depthwise_one_alone_keeps_its_channels_first():
+    kernel, formula, *arguments = case("long-rows")
+    with traced_as(ALONE, True):
+        assert "(0, 3, 1, 2)" not in str(jax.make_jaxpr(kernel)(*arguments))
+        assert_matches(kernel, formula, *arguments)
 
 
 def test_other_platforms():
@@ -97,6 +108,8 @@ def test_nan_reaches_only_the_windows_that_hold_it(name):
         ((4, 3, 2, 2), (2, 2), ((0, 0), (0, -1)), (1, 1), 1),
         ((4, 1, 3, 2), (2, 1), ((1, 1), (0, 0)), (1, 2), 4),
         ((4, 3, 3), (1,), ((1, -1),), (2,), 2),
+        ((4, 3, 2), (3,), ((1, -2),), (1,), 1),
+        ((4, 3, 3, 2, 5), (2, 1, 3), ((1, -1), (0, 1), (2, 3)), (1, 1, 1), 1),
         ((4, 1, 2, 2, 2), (1, 2, 1), ((0, 0),) * 3, (1, 1, 1), 1),
     ],
 )

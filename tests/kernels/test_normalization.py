@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from cellnet.kernels.normalization import batch_norm_inference, batch_norm_training, layer_norm
+from cellnet.kernels.target import ALONE, traced_as
 from tests.kernels.oracle import (
     assert_close,
     assert_keeps_dtype,
@@ -36,7 +37,8 @@ def test_batch_norm_training(shape):
 @pytest.mark.parametrize("shape", [(3, 2, 4, 5), (6, 16, 20, 19)])
 def test_batch_norm_alone(shape):
     arguments = normal(shape, shape[1:2], shape[1:2])
-    assert_matches(lambda *a: batch_norm_training(*a, 1e-5, True), plain_training, *arguments)
+    with traced_as(ALONE, True):
+        assert_matches(training, plain_training, *arguments)
 
 
 def test_batch_norm_transforms():
