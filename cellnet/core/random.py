@@ -42,7 +42,7 @@ def _stream_name(device: Device, seed: int | None) -> str:
 
 _seeds = _Seeds(None)
 _streams: dict[tuple[Device, int | None], Stream] = {}
-_lock = threading.RLock()
+drawing = threading.RLock()  # held while a stream advances, or two threads could take one key
 
 
 def set_seed(seed: int) -> None:
@@ -104,7 +104,7 @@ def stream(device: Device, seed: int | None = None) -> Stream:
     if (device, seed) not in _streams:
         if seed is not None and not (isinstance(seed, int | np.integer) and seed >= 0):
             raise ValueError(f"A random op's seed must be None or an int from 0, got {seed!r}.")
-        with _lock, unrecorded():
+        with drawing, unrecorded():
             first = Stream(_seeds.first_key(device, seed), device=device)
             _streams.setdefault((device, seed), first)
     return _streams[device, seed]
@@ -113,7 +113,7 @@ def stream(device: Device, seed: int | None = None) -> Stream:
 def next_key(device: Device, seed: int | None = None) -> Tensor:
     """Return a fresh key, to pass to an op whose function calls `as_jax_key` on it."""
     current = stream(device, seed)
-    with _lock:  # or two threads could take the same key
+    with drawing:
         key = alias(current)
         assign(current, _advance(current))
     return key

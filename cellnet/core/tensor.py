@@ -378,7 +378,7 @@ def read(tensor: Tensor, use: str) -> jax.Array:
 
 
 def polled(tensor: Tensor) -> jax.Array:
-    """Return a tensor's array after a moment's wait awake, as waking takes longer than a small op."""
+    """Return a tensor's array after a short wait awake: waking takes longer than a small op."""
     array: Any = tensor._array
     if tensor._spec.device is not None and tensor._spec.mesh is None:  # a mesh needs every core
         for _ in _POLLS:

@@ -18,7 +18,7 @@ from cellnet.core.buffers import InPlace
 from cellnet.core.checks import Rule
 from cellnet.core.dispatch import Scalar
 from cellnet.core.plan import Arrays, Plan
-from cellnet.core.random import Stream
+from cellnet.core.random import Stream, drawing
 from cellnet.core.spec import Spec
 from cellnet.core.state import state
 from cellnet.core.tape import apply
@@ -271,13 +271,16 @@ def launcher(plan: Plan, written: int, donated: int) -> Launcher:
 
     It serves only while a tape is active, or only while none is, as is the case now.
     """
-    if state.tape is None:
-        return plan.derived(InPlace, written, donated).run  # type: ignore[no-any-return]
 
-    def launch(operands: Sequence[Tensor]) -> list[Tensor]:
+    def taped(operands: Sequence[Tensor]) -> list[Tensor]:
         results = apply(plan, operands)
         for place in range(written):
             assign(operands[place], results[place])
         return results[written:]
 
-    return launch
+    def launch_and_draw(operands: Sequence[Tensor]) -> list[Tensor]:
+        with drawing:
+            return launch(operands)
+
+    launch: Launcher = plan.derived(InPlace, written, donated).run if state.tape is None else taped
+    return launch if written == donated else launch_and_draw

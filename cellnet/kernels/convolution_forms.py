@@ -109,7 +109,7 @@ def _by_patches(x: Array, weight: Array, window: Window) -> Array:
 
 
 def _by_strips(x: Array, weight: Array, window: Window) -> Array:
-    """Cut a small batch's images into strips: XLA's weight gradient is vectorized over the batch."""
+    """Cut a few images into many strips: XLA's weight gradient is vectorized over the batch."""
     rows = window.counts(x.shape[1:-1])[0]
     height = math.ceil(rows / math.ceil(VECTOR_LANES / len(x)))
     if height == rows:

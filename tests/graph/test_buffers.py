@@ -199,3 +199,12 @@ def test_a_pause_that_an_interrupt_abandons_does_not_revive_the_recording():
         step()
     abandoned.clear()
     assert state.record is None and sys.getprofile() is None
+
+
+@pytest.mark.parametrize("wrap", [cn.jit, lambda cell: cell])
+def test_threads_that_share_a_dropout_never_draw_the_same_mask(wrap):
+    dropout, x = wrap(nn.Dropout(p=0.5).set_train()), ops.ones(256)
+    dropout(x)
+    with ThreadPoolExecutor(4) as pool:
+        masks = list(pool.map(lambda _: dropout(x).asnumpy().tobytes(), range(400)))
+    assert len(set(masks)) == 400
