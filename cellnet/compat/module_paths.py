@@ -16,7 +16,7 @@ _TRAIN = ("train", "compat.private_names", "compat.callbacks", "")
 #: Every public module. Those without homes are here for their children, and for their errors.
 HOMES: dict[str, tuple[str, ...]] = {
     "": ("compat.top_level", "compat.strategy_search", "train", "compat.callbacks"),
-    "amp": (),
+    "amp": ("compat.loss_scaling",),
     "boost": (),
     "boost.grad_accumulation": ("boost",),
     **_below("common", "api parameter seed sparse_tensor tensor", ""),

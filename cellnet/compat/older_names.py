@@ -105,7 +105,7 @@ _NAMES: dict[str, Callable[..., Any]] = {
     "scalar_min": _of_scalars(min),
     "scalar_uadd": lambda x: +x,
     "scalar_usub": lambda x: -x,
-    "shape_": _properties.shape,
+    "shape_": respelled(_properties.shape, input_x="x"),
     "switch": lambda cond, true_value, false_value: true_value if cond else false_value,
     "switch_layer": lambda index, layers: layers[index],
     "tuple_reversed": lambda x: x[::-1],

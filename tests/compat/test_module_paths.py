@@ -112,6 +112,8 @@ def test_names_that_model_zoos_import():
     for split in (nn.PipelineCell(loss, 2), nn.MicroBatchInterleaved(loss)):
         assert _VirtualDatasetCell(split)(x, x * 0).item() == (1 + 9) / 2 + (25 + 49) / 2
     assert isinstance(loss, _Loss)
+    [halved] = cn.amp._grad_unscale_map(4.0, cn.amp._grad_scale_map(2.0, (x,)))
+    assert halved.tolist() == [0.5, 1.5, 2.5, 3.5]
     assert isinstance(cn.dataset.NumpySlicesDataset([1]).batch(1), cn.dataset.BatchDataset)
     assert cn.mint.vdot(cn.Tensor([1j, 2]), cn.Tensor([1j, 3])).item() == 7
 
