@@ -19,7 +19,6 @@ from cellnet import nn, ops
         ("nn.Parameter", AttributeError, r"'cellnet\.Parameter'"),
         ("cn.zeros", AttributeError, r"'cellnet\.ops\.zeros'"),
         ("ops.zeros(2, 3)", TypeError, "one tuple"),
-        ("nn.Dense(3, 2, False)", TypeError, "Dense: weight_init .* got False"),
         ("nn.Dropout(0.0)", ValueError, r"Dropout\(p=0.0\)"),
         ("ops.cross_entropy(ops.ones((2, 3, 4)), x.int())", ValueError, "along axis 1"),
         ("step(cn.grad(net, weights=step.parameters)(x))", TypeError, "grad_position=None"),
@@ -57,6 +56,11 @@ def test_a_small_share_to_keep_is_pointed_out():
         nn.Dropout(0.1)
     with warnings.catch_warnings(action="error"):
         nn.Dropout(), nn.Dropout(0.9), nn.Dropout(p=0.9)
+
+
+def test_a_flag_in_the_place_of_the_initializer_is_pointed_out():
+    with pytest.warns(UserWarning, match="Dense: weight_init=False makes the weight constant"):
+        assert not nn.Dense(3, 2, False).weight.any()
 
 
 def test_a_column_of_predictions_for_a_row_of_targets_is_pointed_out():

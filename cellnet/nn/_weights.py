@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from cellnet.core.dtypes import DTypeLike
 from cellnet.core.parameter import Parameter
+from cellnet.core.tracebacks import warn_user
 from cellnet.initializers._base import InitializerLike
 from cellnet.initializers._declare import declare
 from cellnet.initializers._mindspore import Uniform
@@ -34,9 +35,9 @@ def weight_and_bias(
     fan_in: int | None = None,
 ) -> tuple[Parameter, Parameter | None]:
     """Return a weight and a bias for any `outputs`, by default from `U(±1 / sqrt(fan_in))`."""
-    if isinstance(weight_init, bool):  # it would fill the weight with 0 or 1
-        raise TypeError(
-            f"{type(layer).__name__}: weight_init must be an initializer, got {weight_init}."
+    if isinstance(weight_init, bool):
+        warn_user(
+            f"{type(layer).__name__}: weight_init={weight_init} makes the weight constant."
             " Choose whether there is a bias by keyword."
         )
     default = Uniform(1 / math.sqrt(fan_in or math.prod(shape[1:])))
