@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
+from functools import partial
 from operator import methodcaller
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jax._src import distributed, xla_bridge
+from jax._src import callback, debugging, distributed, xla_bridge
 from jaxlib import _jax, xla_client
 
 _COPY = _jax.HostBufferSemantics.IMMUTABLE_ONLY_DURING_CALL
@@ -77,11 +78,26 @@ class Executable(NamedTuple):
 def executable_of(compiled: Any) -> Executable:
     """Return XLA's own entry point. It is quicker than JAX's, as it trusts the arrays' specs."""
     call = compiled._executable.unsafe_call
-    effects = call.ordered_effects or call.has_unordered_effects or call.has_host_callbacks
+    if call.has_host_callbacks:
+        return Executable.calling(partial(_call_back, compiled))
+    effects = call.ordered_effects or call.has_unordered_effects
     if effects or call.mut or compiled._params.const_args:
         return Executable.calling(compiled)
     collect = methodcaller("consume_with_handlers", call.out_handler.handlers)
     return Executable(call.xla_executable.execute_sharded, collect, False)
+
+
+def _call_back(compiled: Any, *arrays: jax.Array) -> Any:
+    """Run a program that calls Python, which may raise: donate only copies, and wait for it."""
+    with jax.enable_x64(True):
+        pairs = zip(arrays, compiled.args_info[0], strict=True)
+        return jax.block_until_ready(compiled(*(x.copy() if a.donated else x for x, a in pairs)))
+
+
+def has_effects(traced: jax.stages.Traced) -> bool:
+    """Whether a function prints or does I/O, through `jax.debug` or `io_callback`."""
+    homes = callback.__name__, debugging.__name__
+    return any(type(effect).__module__ in homes for effect in traced.jaxpr.effects)
 
 
 def hardware_fingerprint(device: Any) -> str:

@@ -20,7 +20,7 @@ import numpy as np
 
 from cellnet.core import compiler, dtypes
 from cellnet.core.devices import Device, describe_devices, get_device, to_host
-from cellnet.core.jax_internals import Executable
+from cellnet.core.jax_internals import Executable, has_effects
 from cellnet.core.settings import config
 from cellnet.core.spec import Spec, spec_of
 from cellnet.core.state import replaced, unrecorded
@@ -69,7 +69,9 @@ class Plan:
         self._derived: dict[Any, Any] = {}
         self.call = jax.jit(_scoped(name, function, self.device, self.allow_tf32))
         with _tracing():
-            results = self.call.eval_shape(*(spec.abstract() for spec in inputs))
+            traced = self.call.trace(*(spec.abstract() for spec in inputs))
+            self.has_effects = has_effects(traced)
+            results = traced.out_info
         self.outputs = tuple(spec_of(r.shape, r.dtype, self.device, False) for r in results)
 
     @property
