@@ -24,8 +24,10 @@ PullBack: TypeAlias = Callable[[Sequence[Tensor], Sequence[Tensor | None]], Sequ
 def apply(plan: Plan, operands: Sequence[Tensor]) -> list[Tensor]:
     """Run or record `plan`, and tell the active tapes."""
     tape = None if state.frozen else state.tape
-    if plan.costly and tape is not None and any(wanted := tape.wanted(operands)):
-        return tape.apply_split(plan, operands, wanted)
+    if plan.costly and tape is not None:
+        operands = _steady(operands)  # first, as a view that catches up may become wanted
+        if any(wanted := tape.wanted(operands)):
+            return tape.apply_split(plan, operands, wanted)
     record = state.record
     if record is None:
         outputs = list(map(wrap, plan.run([tensor._array for tensor in operands]), plan.outputs))
@@ -135,7 +137,7 @@ class Tape:
         with replaced(tape=self.outer, frozen=self.sealed):
             results = apply(split.forward, operands)
         pool, outputs = [*operands, *results], results[: len(plan.outputs)]
-        saved = _steady([pool[place] for place in split.saved])
+        saved = [pool[place] for place in split.saved]
         inputs = list(compress(operands, wanted))
         self.append(_Entry(_pull_back(split, wanted), saved, inputs, outputs))
         return outputs

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import math
 import weakref
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, TypeAlias
 
 import jax
@@ -69,23 +69,29 @@ class View(Tensor):
 
     def _sync(self) -> None:
         if state.record is not None and not state.record.owns(self):
-            return  # made before the recording, which deals with it
+            state.record.value_of(self)  # it is older than the recording, which follows it
+            return
         if self.is_current():
             return
-        tape = state.tape
-        if tape is None and state.record is None:
+        if state.tape is None and state.record is None:
             self._array = self._reread()._array
             self.mark_current()
             return
-        while tape is not None and id(self._base) not in tape.overwritten:
-            tape = tape.outer
-        # A write from before the gradient began is none of the gradient's business.
-        with replaced(tape=None if tape is None else state.tape, frozen=False):
-            value = self._reread()
+        with self.following() as value:
             if state.record is None:
                 self._array = value._array
             self.mark_current()
             store(self, value)
+
+    @contextmanager
+    def following(self) -> Iterator[Tensor]:
+        """Give the base's elements, for a block that tells the right tapes of the change."""
+        tape = state.tape
+        while tape is not None and id(self._base) not in tape.overwritten:
+            tape = tape.outer
+        # A write from before the gradient began is none of the gradient's business.
+        with replaced(tape=None if tape is None else state.tape, frozen=False):
+            yield self._reread()
 
     def _write_through(self, source: Tensor) -> None:
         if not self._layout.repeats:

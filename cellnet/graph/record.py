@@ -19,7 +19,7 @@ from cellnet.core.checks import Rule
 from cellnet.core.dispatch import Scalar
 from cellnet.core.plan import Plan
 from cellnet.core.state import replaced, state
-from cellnet.core.tape import Tape, alias, apply, pass_gradient
+from cellnet.core.tape import Tape, alias, apply, note_overwrite, pass_gradient
 from cellnet.core.tensor import Tensor, wrap
 from cellnet.core.views import View
 from cellnet.core.writes import assign
@@ -80,6 +80,17 @@ def _differs(values: Any, side: bool) -> Any:
 SIDES = {side: Rule(_differs, (side,), AssertionError, "") for side in (False, True)}
 
 
+class _Root(Tape):
+    """Stands for the gradient around a recording, to which `leave` joins it. It keeps no tensor."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.outer = None
+
+    def overwrite(self, target: Tensor, before: Tensor, source: Tensor | None) -> None:
+        self.overwritten.add(id(target))
+
+
 class Record:
     """The ops, writes and conditions of one call.
 
@@ -107,10 +118,9 @@ class Record:
         self._has_read = False
         self._parent = state.record
         self._outer = {"tape": state.tape, "frozen": state.frozen}
-        self._root = Tape() if self.differentiable else None  # joined to the outer tape by `leave`
-        if self._root is not None:
-            self._root.outer = None
+        self._root = _Root() if self.differentiable else None
         self._outside: dict[int, Value] = {}
+        self._followed: dict[int, tuple[Value, Value]] = {}  # a view's base's value, and its own
         self._constants: weakref.WeakSet[Value] = weakref.WeakSet()
         self._made: list[weakref.ref[Tensor]] = []
         self._compact_at = 4096
@@ -154,6 +164,12 @@ class Record:
             value = Value(self, spec, None, step, position)
             step.outputs.append(weakref.ref(value))
             tensors.append(self.hold(Tensor.__new__(Tensor), value))
+        if plan.has_effects and self._policy is not None:
+            self.fall_back("calls an op that prints or does I/O")
+            for value in inputs:
+                self.compute(value)
+            with self._lock, self.paused():
+                self._run([step])
         return tensors
 
     def hold(self, blank: Tensor, value: Value) -> Tensor:
@@ -201,8 +217,21 @@ class Record:
             if id(tensor) in self.writes:
                 return self.writes[id(tensor)].new
             if type(tensor) is View and id(tensor._base) in self.writes:
-                return self.value_of(tensor._reread())
+                return self._follow(tensor)
         return self._capture(tensor)
+
+    def _follow(self, view: View) -> Value:
+        """Return the value of a view from before the recording, which has written its base."""
+        base = self.writes[id(view._base)].new
+        seen, value = self._followed.get(id(view)) or (None, self._capture(view))
+        if seen is not base:
+            self._followed[id(view)] = base, value  # a tape asks for the value that is replaced
+            with view.following() as fresh:
+                if state.tape is not None:
+                    note_overwrite(view, fresh)
+            value = self.value_of(fresh)
+            self._followed[id(view)] = base, value
+        return value
 
     def _capture(self, tensor: Tensor) -> Value:
         value = self._outside.get(id(tensor))
@@ -347,6 +376,7 @@ class Record:
         self.writes.clear()
         self.conditions.clear()
         self._outside.clear()
+        self._followed.clear()
         self._made.clear()
 
     def _finish(self, steps: list[Step], writes: list[Write], held: list[Value]) -> None:

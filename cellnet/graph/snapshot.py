@@ -218,9 +218,11 @@ class Snapshot:
             self._guard(Place(tensor, "_requires_grad", f"{owner}.", is_item=False, quiet=True))
         what = f"the shape, dtype, device or name of {owner}"
         self._contents.append(self._probe(facts, tensor, what, quiet=True))
-        if tensor._base is not None:
-            return
-        if vars(tensor) or not is_library_class(type(tensor)):
+        if tensor._base is not None:  # its own attributes change as it is read
+            self._guard(Place(tensor, "_base", f"{owner}.", is_item=False))
+            self._open(vars(tensor), f"{owner}.", shared=True)
+            self._contents.append(self._probe(len, vars(tensor), f"the attributes of {owner}"))
+        elif vars(tensor) or not is_library_class(type(tensor)):
             self._queue.append((type(tensor), owner))
             self._visit_attributes(tensor, f"{owner}.")
         else:

@@ -9,10 +9,12 @@ import sys
 import textwrap
 import warnings
 from contextlib import redirect_stdout
+from unittest import mock
 
 import numpy as np
 
 import cellnet as cn
+from cellnet.core import views
 
 PRELUDE = """
 import random, types
@@ -38,6 +40,8 @@ class Base(nn.Cell):
         self.memory, self.maybe, self.row = Tensor(values * 2), None, self.w[::-1]
         self.gain, self.count, self.factors, self.child = 1.5, 0, [0.5], child
         self.slots = {"t": Tensor(values)}
+        self.grid = Tensor(np.outer(values, [1.0, -0.5, 0.25]))
+        self.column = self.grid.T[1]
 """
 
 EXPRESSIONS = [
@@ -58,6 +62,9 @@ EXPRESSIONS = [
     "{a} / (1 + {b} * {b})",
     "{a}[::-1]",
     "{a}.reshape(1, 3)[0]",
+    "{a} + self.column",
+    "{a} * self.grid.T.reshape(-1)[2:5]",
+    "ops.outer({a}, {b}).T[1]",
     "{a}",
     "ops.stop_gradient({a}) + {b}",
     "{a} * scale",
@@ -80,6 +87,11 @@ STATEMENTS = [
     "{a} = {b} * 1; {a}[1] = {b}[0] * 2",
     "{a} = {b} * 1; {a}[{a} > 0.3] = 0.2",
     "{a} = {b} * 1; part = {a}[1:]; part[0] = 0.5; {b} = {a} + part[1]",
+    "m = ops.outer({a}, {b}); {a} = m[:, 1]; m.T[1:, ::2] *= 0.5",
+    "m = ops.outer({a}, {b}); {a} = m.reshape(-1)[::4]; {a}[1:] = m.T[0, :2]; z = m.sum(0)",
+    "self.grid[1] = {b} * 0.5",
+    "self.column[::2] = {b}[1:] * 0.5",
+    "self.grid.T[1:, 0].mul_(0.5)",
     "x[2] = 0.125",
     "with cn.no_grad(): {a} = {b} * self.w",
 ]
@@ -103,6 +115,9 @@ EDITS = [
     "{cell}.memory = Tensor(np.full(3, {number}))",
     "{cell}.memory = SHARED",
     "{cell}.maybe = None",
+    "{cell}.grid.T[1, 1:] = {number}",
+    "{cell}.column = {cell}.grid[2] if {flag} else SHARED.reshape(3, 1).T[0]",
+    "result.mul_(0.5) if isinstance(result, Tensor) else None",
     "{cell}.set_train({flag})",
     "net.child = Inner(3) if {flag} else None",
     "Base.divisor = {number}",
@@ -133,9 +148,11 @@ def train(x):
 compiled_train, compiled_loss = compile(train), compile(loss)
 
 def state():
-    cells = [(c.w, c.stat, c.memory, c.maybe, c.slots["t"], c.count) for c in (net, inner)]
+    names = "w", "stat", "memory", "maybe", "count", "grid", "column"
+    cells = [(c.slots["t"], *(getattr(c, name) for name in names)) for c in (net, inner)]
     return cells, SHARED, LOG
 """
+VIEWS = ["net.grid[:, 2]", "inner.column", "ops.outer(SHARED, SHARED)[1]"]
 CALLS = ["net(x, scale, index)", "gradient(x)", "compiled_train(x)", "outside(compiled_loss, x)"]
 
 
@@ -181,7 +198,7 @@ def generate(seed):
             cell, index = rng.choice(["net", "inner"]), rng.choice([1, -1, 5])
             script.append(rng.choice(EDITS).format(cell=cell, index=index, **values))
         fresh = f"Tensor(np.array({[round(rng.uniform(-1, 1), 3) for _ in range(3)]}))"
-        x = rng.choice([fresh] * 9 + ["SHARED", "net.memory", f"{fresh}[::-1]"])
+        x = rng.choice([fresh] * 9 + ["SHARED", "net.memory", f"{fresh}[::-1]", *VIEWS])
         script.append(f"x = {x}; result = {rng.choice(CALLS) if rng.random() < 0.05 else call}")
     return source + DRIVER, script
 
@@ -219,7 +236,9 @@ def run(source, script, mode):
 
 def check(seed):
     source, script = generate(seed)
-    eager, graph = (run(source, script, mode) for mode in (cn.PYNATIVE_MODE, cn.GRAPH_MODE))
+    # Every other program has its views treated as large ones are, which are read late.
+    with mock.patch.object(views, "_LARGE", 2 if seed % 2 else views._LARGE):
+        eager, graph = (run(source, script, mode) for mode in (cn.PYNATIVE_MODE, cn.GRAPH_MODE))
     for number, (expected, got) in enumerate(zip(eager, graph, strict=True)):
         story = "\n".join(
             [f"seed {seed}", source[len(PRELUDE) : -len(DRIVER)], *script[: number + 1]]

@@ -97,3 +97,18 @@ def test_sixty_four_bits_are_real():
     for call in (f.__wrapped__, f, f):
         count, small = call(Tensor(2**32 + 5), Tensor(np.float64(1 + 1e-12)))
         assert (count.item(), small.item()) == (2**32 + 6, 1 + 1e-12 - 1)
+
+
+def test_a_function_that_writes_state_is_a_graph_under_an_eager_gradient():
+    def train(compile_):
+        cn.set_seed(0)
+        net = nn.SequentialCell(nn.Dense(3, 3), nn.BatchNorm1d(3), nn.Dropout(p=0.5)).set_train()
+        loss = compile_(lambda x: (net(x) * x).sum())
+        gradient, x = cn.grad(loss, 0), cn.Tensor(np.eye(3, dtype=np.float32))
+        return [gradient(x).asnumpy() for _ in range(3)], net[1].moving_mean.asnumpy(), loss
+
+    *eager, _ = train(lambda function: function)
+    *graph, loss = train(cn.jit)
+    for expected, got in zip(eager, graph, strict=True):
+        np.testing.assert_allclose(got, expected, atol=1e-4)
+    assert (cn.explain(loss).graphs, cn.explain(loss).recordings) == (1, 1)
