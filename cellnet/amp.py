@@ -22,6 +22,7 @@ from cellnet.core.dispatch import Operand, op
 from cellnet.core.dtypes import DType, DTypeLike, as_dtype
 from cellnet.core.parameter import Parameter
 from cellnet.core.tensor import Tensor
+from cellnet.core.tracebacks import warn_user
 from cellnet.core.writes import update
 from cellnet.graph.snapshot import Opaque
 from cellnet.nn._cell_wrappers import Precision
@@ -334,5 +335,16 @@ def build_train_network(
     if manager is None:
         return nn.TrainOneStepCell(network, optimizer).set_train()
     if (update_cell := manager.get_update_cell()) is None:
+        _warn_if_left_scaled(manager.get_loss_scale(), getattr(optimizer, "loss_scale", 1))
         return nn.TrainOneStepCell(network, optimizer, manager.get_loss_scale()).set_train()
     return nn.TrainOneStepWithLossScaleCell(network, optimizer, update_cell).set_train()
+
+
+def _warn_if_left_scaled(scale: float, divisor: float) -> None:
+    if not math.isclose(scale, divisor, rel_tol=1e-6):
+        warn_user(
+            f"The loss is scaled by {scale:g} and the optimizer's loss_scale is {divisor:g}, so it"
+            f" steps by gradients {scale / divisor:g} times the true ones. Make the optimizer with"
+            f" loss_scale={scale:g}, or leave that at 1 and give FixedLossScaleManager"
+            " drop_overflow_update=True."
+        )

@@ -22,7 +22,7 @@ from cellnet.core.state import state
 from cellnet.core.symbols import Symbol, symbol_in
 from cellnet.core.tape import apply
 from cellnet.core.tensor import Tensor
-from cellnet.core.tracebacks import hide_internals
+from cellnet.core.tracebacks import hide_internals, is_built_in
 from cellnet.kernels.target import ALONE, traced_as
 
 #: An argument that callers give as a Tensor, number or array, and that arrives as an array.
@@ -95,10 +95,9 @@ class Op:
     @functools.cached_property
     def _kinds(self) -> tuple[list[_Kind], dict[str, _Kind]]:
         """The kind of each parameter by position and by name; read late, for a quick import."""
-        built_in = str(getattr(self.function, "__module__", "")).startswith("cellnet.")
         positional, named = [], {}
         for parameter in inspect.signature(self.function).parameters.values():
-            kind = named[parameter.name] = _Kind.of(parameter, built_in)
+            kind = named[parameter.name] = _Kind.of(parameter, is_built_in(self.function))
             if parameter.kind <= parameter.VAR_POSITIONAL:
                 many = parameter.kind is parameter.VAR_POSITIONAL
                 positional += [kind] * (_MAX_ARGUMENTS if many else 1)

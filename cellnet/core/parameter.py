@@ -161,6 +161,7 @@ class Parameter(Tensor):
         with using_config("defer_init", True):
             Parameter.__init__(twin, self, self.name, self.requires_grad)
         vars(twin).update(vars(self))
+        vars(twin).pop("_hooks", None)
         return twin
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Parameter:

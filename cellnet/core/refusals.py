@@ -20,7 +20,7 @@ import jax
 import numpy as np
 
 from cellnet.core.tensor import Tensor
-from cellnet.core.tracebacks import Origin, hide_internals, is_users, origin_of
+from cellnet.core.tracebacks import Origin, hide_internals, is_built_in, is_users, origin_of
 
 _ARRAYS = (Tensor, np.ndarray, jax.Array)
 _LISTS = (list, tuple, range)
@@ -112,7 +112,7 @@ class Call(NamedTuple):
 def name_constructor_refusals(cls: Any) -> None:
     """Have the failures of a built-in class's `__init__` name the class and the wrong argument."""
     constructor = vars(cls).get("__init__")
-    if constructor is None or not cls.__module__.startswith("cellnet."):
+    if constructor is None or not is_built_in(cls):
         return
 
     @functools.wraps(constructor)
@@ -143,7 +143,7 @@ def _is_deliberate(error: Exception) -> bool:
 def _parameters(function: Callable[..., Any]) -> dict[str, tuple[Any, Any]]:
     """Return each parameter's kind and annotation. Only cellnet's own annotations are binding."""
     try:
-        own = str(getattr(function, "__module__", "")).startswith("cellnet.")
+        own = is_built_in(function)
         hints = typing.get_type_hints(function, include_extras=True) if own else {}
     except NameError:  # a name that only type checkers see
         hints = {}

@@ -20,6 +20,9 @@ from cellnet.core.tensor import Tensor, share, wrap
 #: `(saved tensors, a gradient or None for each output) -> a gradient or None for each input`.
 PullBack: TypeAlias = Callable[[Sequence[Tensor], Sequence[Tensor | None]], Sequence[Tensor | None]]
 
+#: Weak references, by `id`, to the plain tensors that have hooks; a graph's argument may be one.
+hooked: dict[int, Callable[[], Tensor | None]] = {}
+
 
 def apply(plan: Plan, operands: Sequence[Tensor]) -> list[Tensor]:
     """Run or record `plan`, and tell the active tapes."""
@@ -150,6 +153,24 @@ class Tape:
         elif source is not None:
             self._tracked.discard(id(target))
 
+    def tap(self, tensor: Tensor, hook: PullBack) -> bool:
+        """Pass the whole gradient of `tensor` through `hook`, if it depends on a source."""
+        if id(tensor) not in self._tracked:
+            return False
+        place = len(self._entries)
+        while place and not _makes(self._entries[place - 1], tensor):
+            place -= 1
+        self._entries.insert(place, _Entry(hook, (), (tensor,), (tensor,)))
+        return True
+
+    def follow_hooks(self, renamed: Iterable[tuple[Tensor, Tensor]]) -> None:
+        """Tap the sources by their own hooks, or by those of the tensors that they stand for."""
+        pairs = [(old, new) for old, new in renamed if old._hooks and old is not new]
+        pairs += {id(each): (each, each) for each in self._sources if each._hooks}.values()
+        for old, new in pairs:
+            for hook in old._hooks:
+                self.tap(new, hook)
+
     def pin(self) -> None:
         """Keep the present values of the saved tensors, which may change before the walk back."""
         saved = {id(t): t for e in self._entries if isinstance(e, _Entry) for t in e.saved}
@@ -183,6 +204,13 @@ class Tape:
                 if tensor is not None and part is not None:
                     _accumulate(found, tensor, part)
         return found
+
+
+def _makes(entry: _Entry | _Overwrite, tensor: Tensor) -> bool:
+    """Whether an entry gave `tensor` its value, as a tap does not."""
+    if isinstance(entry, _Overwrite) or id(tensor) not in map(id, entry.outputs):
+        return False
+    return id(tensor) not in map(id, entry.inputs)
 
 
 def _steady(tensors: Sequence[Tensor]) -> Sequence[Tensor]:

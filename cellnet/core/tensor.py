@@ -102,9 +102,11 @@ class Tensor(TensorMethods):
     _spec: Spec
     _base: Tensor | None = None  # the tensor that a View looks into
     _is_state = False  # whether it is a variable that outlives writes, as a Parameter is
+    _hooks: tuple[Any, ...] = ()  # what its gradients pass through
 
     #: `initializers.declare`, which that package installs.
     _initialized: ClassVar[Callable[..., Tensor]]
+    register_hook: ClassVar[Callable[..., Any]]  # which `transforms` installs
 
     __array_priority__ = 100  # so that `ndarray + tensor` is a Tensor
 

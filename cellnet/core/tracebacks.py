@@ -50,6 +50,11 @@ def origin_of(filename: str) -> Origin:
     return Origin.STANDARD if standard and "-packages" not in filename else Origin.USER
 
 
+def is_built_in(definition: object) -> bool:
+    """Whether a class or function is cellnet's own."""
+    return str(getattr(definition, "__module__", "")).startswith("cellnet.")
+
+
 def is_users(frame: FrameType) -> bool:
     """Whether a frame runs code of the user's."""
     return origin_of(frame.f_code.co_filename) is Origin.USER

@@ -9,6 +9,7 @@ from types import MemberDescriptorType, SimpleNamespace
 from typing import Any, TypeAlias
 
 from cellnet.core.tensor import Tensor
+from cellnet.core.tracebacks import is_built_in
 
 Structure: TypeAlias = Any  # None for a leaf, else (type, keys or None, children)
 
@@ -90,7 +91,7 @@ def _is_record(value: Any) -> bool:
     kind = type(value)
     return kind is SimpleNamespace or (
         hasattr(kind, "__dataclass_fields__")
-        and not kind.__module__.startswith("cellnet.")  # such as TensorInfo, which is a leaf
+        and not is_built_in(kind)  # such as TensorInfo, which is a leaf
         and not callable(value)
         and not isinstance(value, dict)
     )

@@ -64,12 +64,15 @@ def store(target: Tensor, source: Tensor) -> None:
     record.write(target, source)
 
 
-def rebind(target: Tensor, source: Tensor) -> None:
-    """Give `target` the value of `source`, with its shape, dtype and device."""
+def rebind(target: Tensor, source: Tensor, *, reorders: bool = False) -> None:
+    """Give `target` the value of `source`, with its shape, dtype and device.
+
+    With `reorders`, its elements change places, so that no view can go on following them.
+    """
     if state.record is not None:
         state.record.leave("changes the shape, dtype or device of a tensor in place")
     old, new = target._spec, source._spec
-    is_alike = (old.shape, old.dtype) == (new.shape, new.dtype)
+    is_alike = (old.shape, old.dtype) == (new.shape, new.dtype) and not reorders
     for link in weakref.getweakrefs(target):
         view = link.view() if type(link) is Link else None
         if view is not None and not (is_alike and new.device in (view._spec.device, None)):

@@ -284,7 +284,7 @@ def _spans(path: Path) -> Array:
 
 @functools.cache
 def _example_class() -> Any:
-    from cellnet.core.messages import message_classes
+    from cellnet.core.protobuf import message_classes
 
     return message_classes(_EXAMPLE)["Example"]
 

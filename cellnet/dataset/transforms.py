@@ -10,6 +10,7 @@ import numpy as np
 from cellnet.core.arguments import fraction, positive_int
 from cellnet.core.dtypes import as_dtype
 from cellnet.core.refusals import name_constructor_refusals
+from cellnet.core.tracebacks import is_built_in
 from cellnet.dataset._checks import padded_shape
 from cellnet.dataset._images import is_pil
 from cellnet.dataset._rows import Array, pad_end
@@ -47,7 +48,7 @@ class Transform:
     @property
     def builtin(self) -> bool:
         """Whether only cellnet's code runs; a user's subclass promises nothing."""
-        return type(self).__module__.startswith("cellnet.")
+        return is_built_in(type(self))
 
 
 class BatchTransform(Transform):

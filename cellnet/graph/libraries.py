@@ -11,7 +11,7 @@ import jax
 import numpy as np
 
 from cellnet.core.tensor import Tensor
-from cellnet.core.tracebacks import Origin, origin_of
+from cellnet.core.tracebacks import Origin, is_built_in, origin_of
 from cellnet.graph.tracked import Tracked
 
 #: The attributes that a type's own code uses. Of its instances nothing else matters.
@@ -61,7 +61,7 @@ def built_in_base(kind: type) -> Any:
 
 def works_on_attributes(kind: type) -> bool:
     """Whether a library's class may use any attribute of its instances."""
-    if str(kind.__module__).startswith("cellnet."):
+    if is_built_in(kind):
         return not (kind is Tracked or Tracked in kind.__bases__ or issubclass(kind, Tensor))
     return kind.__module__ in _CONTAINER_MODULES
 

@@ -26,8 +26,9 @@ import numpy as np
 from cellnet.core.dispatch import Op
 from cellnet.core.parameter import Parameter, ParameterTuple
 from cellnet.core.settings import config
+from cellnet.core.tape import hooked
 from cellnet.core.tensor import Tensor
-from cellnet.core.tracebacks import Origin, origin_of
+from cellnet.core.tracebacks import Origin, is_built_in, origin_of
 from cellnet.graph.effects import is_impure_builtin
 from cellnet.graph.guards import MISSING, Place, Probe, is_atom, reference, same
 from cellnet.graph.libraries import (
@@ -109,6 +110,8 @@ class Snapshot:
         self._queue: list[tuple[Any, str]] = [(root, "an argument") for root in roots]
         for name in ("dtype", "device", "allow_tf32", "autocast", "mode"):
             self._guard(Place(config, name, "setting.", is_item=False))
+        self._probe(tuple, hooked, "the set of tensors with hooks", quiet=True)
+        self._queue += [(each, "a tensor with a hook") for each in list(hooked.values())]
         self._walk()
         self._namespaces.clear()  # they refer back to this snapshot, which should not linger
         if "random" in self.names or self._computed:  # otherwise a draw is another thread's
@@ -216,6 +219,8 @@ class Snapshot:
         if isinstance(tensor, Parameter):
             facts = _PARAMETER_FACTS
             self._guard(Place(tensor, "_requires_grad", f"{owner}.", is_item=False, quiet=True))
+        if tensor._is_state or tensor._hooks:
+            self._guard(Place(tensor, "_hooks", f"{owner}.", is_item=False, quiet=True))
         what = f"the shape, dtype, device or name of {owner}"
         self._contents.append(self._probe(facts, tensor, what, quiet=True))
         if tensor._base is not None:  # its own attributes change as it is read
@@ -368,7 +373,7 @@ class Snapshot:
         whole = any(map(works_on_attributes, kinds))
         quiet = tracked and is_library_class(kinds[0])
         self._probe(len, entries, f"the attributes of {owner[:-1]}", quiet=quiet)
-        if tracked or not _is_fixed(kinds[0]):
+        if tracked or not _is_fixed(value):
             self._probe(_make_up, reference(value), f"the class of {owner[:-1]}", quiet=tracked)
         self._copies.append((entries, dict(entries), _placer(entries, owner, quiet)))
         if not whole:
@@ -404,9 +409,11 @@ def _make_up(found: Callable[[], Any]) -> tuple[type, int]:
     return type(found()), id(vars(found()))
 
 
-def _is_fixed(kind: type) -> bool:
-    """Whether no program gives such an object another `__class__` or `__dict__`."""
-    return kind is types.FunctionType or kind.__module__.startswith("cellnet.")
+def _is_fixed(value: Any) -> bool:
+    """Whether no program gives an object another `__class__` or `__dict__`."""
+    if type(value) is types.FunctionType:
+        return not any(_is_data(*entry) for entry in vars(value).items())
+    return is_built_in(type(value))
 
 
 def _attribute_names(value: Any) -> set[str]:

@@ -19,7 +19,7 @@ from cellnet.core.settings import GRAPH_MODE, config
 from cellnet.core.state import state
 from cellnet.core.symbols import Symbol, symbol_in
 from cellnet.core.tensor import Tensor
-from cellnet.core.tracebacks import hide_internals, warn_user
+from cellnet.core.tracebacks import hide_internals, is_built_in, warn_user
 from cellnet.graph.cache import GraphCache
 from cellnet.graph.tracked import Tracked
 from cellnet.nn._cell_extras import CellExtras
@@ -113,7 +113,7 @@ class Cell(CellExtras, Hooks, Tracked):
             message, count = re.subn(r"^ops\.\w+:", "", error.args[0])
             if count:
                 vars(error)["_cell_named"] = True
-            if count and getattr(self.construct, "__module__", "").startswith("cellnet."):
+            if count and is_built_in(self.construct):
                 error.args = (f"{type(self).__name__}({self.extend_repr()}):{message}",)
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -283,7 +283,7 @@ _REGISTERED = (Cell, Parameter, ParameterTuple)
 def _warn_if_forward_is_unused(cls: type[Cell]) -> None:
     """Warn of a `forward` that an inherited `construct` hides, unless its class calls it."""
     owner = next(each for each in cls.__mro__ if "construct" in vars(each))
-    classes = [each for each in cls.__mro__ if not each.__module__.startswith("cellnet.")]
+    classes = [each for each in cls.__mro__ if not is_built_in(each)]
     members = (inspect.unwrap(m) for each in classes for m in vars(each).values() if callable(m))
     codes = [member.__code__ for member in members if inspect.isfunction(member)]
     for code in codes:

@@ -13,6 +13,7 @@ from cellnet.core import trees
 from cellnet.core.autocast import Policy, call_under, cast_floats, converted, is_floating
 from cellnet.core.dtypes import DType
 from cellnet.core.tensor import ANY_RANK, Tensor
+from cellnet.core.tracebacks import is_built_in
 
 if TYPE_CHECKING:
     from cellnet.nn._cell import Cell
@@ -46,7 +47,7 @@ class Precision:
         if self.result_dtype is not None:
             return cast_floats(result, self.result_dtype)
         # An Embedding's table meets no floating input. The user's own casts are left alone.
-        built_in = not cell.cells() and cell.construct.__module__.startswith("cellnet.")
+        built_in = not cell.cells() and is_built_in(cell.construct)
         return cast_floats(result, self.dtype) if built_in else result
 
 

@@ -21,9 +21,11 @@ from cellnet.core.settings import using_config
 from cellnet.core.spec import Spec
 from cellnet.core.state import edits, note_effect
 from cellnet.core.tensor import Tensor, as_tensor
+from cellnet.core.tracebacks import is_built_in
 from cellnet.core.writes import rebind, update
 from cellnet.initializers._fills import constant
 from cellnet.kernels.updates import small_ones_last
+from cellnet.nn._cell import Cell
 from cellnet.nn._optimizer import Optimizer, centralized, decayed
 
 Rule = Callable[..., tuple[jax.Array, ...]]
@@ -85,6 +87,11 @@ class FusedOptimizer(Optimizer):
         self._slot_names += (name,)
         setattr(self, name, like_weights(self._parameters, prefix or name, fill))
 
+    def _exempt_no_name(self, weight_decay: float | Cell) -> None:
+        if not self.is_group:
+            self.exec_weight_decay = bool(weight_decay)
+            self.decay_flags = (True,) * self.param_length
+
     def construct(self, gradients: Sequence[Tensor]) -> bool:
         """Take one step. The gradients are in the order of `parameters`."""
         layout = self._current_layout()
@@ -107,7 +114,7 @@ class FusedOptimizer(Optimizer):
         return True
 
     def _written(self) -> list[Tensor]:
-        if type(self).construct.__module__.partition(".")[0] != "cellnet":
+        if not is_built_in(type(self).construct):
             return super()._written()  # a subclass may have state of its own
         layout = self._current_layout()
         return [*layout.counters, *(each for batch in layout.batches for each in batch.state)]
@@ -124,13 +131,7 @@ class FusedOptimizer(Optimizer):
         slots = [getattr(self, name) for name in self._slot_names]
         counters = [self.global_step, *(getattr(self, name) for name, _ in self._powers)]
         places = places_by_device(weights)
-        for place, weight in enumerate(weights):
-            if weight.dtype not in dtypes.DIFFERENTIABLE:
-                raise TypeError(
-                    f"{type(self).__name__}: cannot train {weight.name!r}, of {weight.dtype}."
-                )
-            for slot in slots:
-                follow(slot[place], weight.device, working_dtype(weight.dtype))
+        follow_weights(self, weights, slots)
         home = weights[0].device
         for each in (*counters, *self._scalars()):
             follow(each, home, each.dtype)
@@ -181,16 +182,26 @@ def places_by_device(tensors: Sequence[Tensor]) -> dict[Device, list[int]]:
 
 def like_weights(weights: Sequence[Parameter], prefix: str, fill: float) -> ParameterTuple:
     """Make a slot for each weight, on its device. They take no memory until they are first used."""
+    return ParameterTuple(slot_for(w, f"{prefix}.{w.name}", w.shape, fill) for w in weights)
+
+
+def slot_for(weight: Parameter, name: str, shape: tuple[int, ...], fill: float) -> Parameter:
+    """Make one such slot, of any shape."""
     write = constant(fill, (), dtypes.float64)
     with using_config("defer_init", True):
-        return ParameterTuple(
-            Parameter(
-                Tensor.deferred(write, each.shape, working_dtype(each.dtype), each.device),
-                f"{prefix}.{each.name}",
-                each.requires_grad,
+        blank = Tensor.deferred(write, shape, working_dtype(weight.dtype), weight.device)
+        return Parameter(blank, name, weight.requires_grad)
+
+
+def follow_weights(owner: Cell, weights: Sequence[Any], slots: Sequence[Sequence[Tensor]]) -> None:
+    """Have each kind of slot `follow` the weights, which must be trainable."""
+    for place, weight in enumerate(weights):
+        if weight.dtype not in dtypes.DIFFERENTIABLE:
+            raise TypeError(
+                f"{type(owner).__name__}: cannot train {weight.name!r}, of {weight.dtype}."
             )
-            for each in weights
-        )
+        for slot in slots:
+            follow(slot[place], weight.device, working_dtype(weight.dtype))
 
 
 def follow(tensor: Tensor, device: Device, dtype: DType) -> None:
@@ -207,9 +218,9 @@ def _have_specs(gradients: Any, specs: list[Spec]) -> bool:
         return False
 
 
-def check_gradients(optimizer: Optimizer, gradients: Any) -> list[Tensor]:
+def check_gradients(optimizer: Cell, gradients: Any, weights: Sequence[Parameter] = ()) -> list[Tensor]:
     """Refuse anything but one gradient like each parameter, on its device."""
-    owner, weights = type(optimizer).__name__, optimizer._parameters
+    owner, weights = type(optimizer).__name__, weights or vars(optimizer)["_parameters"]
     if _have_specs(gradients, list(map(_spec_of, weights))):
         return list(gradients)
     if not isinstance(gradients, tuple | list):
@@ -297,10 +308,30 @@ def _step(
     return step, *powers, *(each for kind in zip(*results, strict=True) for each in kind)
 
 
+def step_weights(
+    rule: Rule,
+    counter: Tensor,
+    state: Sequence[Tensor],
+    gradients: Sequence[Tensor],
+    rate: Tensor,
+    decay: float,
+    settings: dict[str, Any],
+) -> None:
+    """Advance `counter`, and update the weights and then each kind of slot in `state`, in place."""
+    options, inputs = _options_and_inputs(settings)
+    decays, count = [decay] if decay else [], len(gradients)
+    recipe = _recipe(rule, options, tuple(inputs), (), (bool(decay),) * count, (False,) * count, 1)
+    update(_step, [counter], state, gradients, [rate], decays, list(inputs.values()), recipe)
+
+
+def _options_and_inputs(settings: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    options = tuple((name, each) for name, each in settings.items() if isinstance(each, bool))
+    return options, {name: each for name, each in settings.items() if not isinstance(each, bool)}
+
+
 def apply_rule(rule: Rule, state: Sequence[Tensor], gradient: Tensor, **settings: Any) -> None:
     """Update one weight and its slots in place. Booleans are options; other settings may vary."""
-    options = tuple((name, each) for name, each in settings.items() if isinstance(each, bool))
-    inputs = {name: each for name, each in settings.items() if not isinstance(each, bool)}
+    options, inputs = _options_and_inputs(settings)
     update(_apply_rule, state, gradient, list(inputs.values()), rule, tuple(inputs), options)
 
 

@@ -99,7 +99,7 @@ class Optimizer(Cell):
         loss_scale: float = 1.0,
     ) -> None:
         super().__init__(auto_prefix=False)
-        given = self._listed(parameters)
+        given = listed_parameters(self, parameters)
         self.is_group = all(isinstance(each, Mapping) for each in given)
         groups = self._checked_groups(given if self.is_group else [{"params": given}])
         self._home = next(each for each in groups if "params" in each)["params"][0].device
@@ -130,37 +130,21 @@ class Optimizer(Cell):
     def _scalar(self, name: str, value: Any) -> Parameter:
         return Parameter(value, name, device=self._home)
 
-    def _listed(self, parameters: Any) -> list[Any]:
-        owner = type(self).__name__
-        if isinstance(parameters, Tensor | Cell | Mapping) or not isinstance(parameters, Iterable):
-            raise TypeError(
-                f"{owner}: needs a list of Parameters or of groups, such as"
-                f" `net.trainable_params()`, got {type(parameters).__name__}."
-            )
-        if not (listed := list(parameters)):
-            raise ValueError(f"{owner}: got an empty list of parameters.")
-        return listed
-
     def _checked_groups(self, groups: list[Mapping[str, Any]]) -> list[dict[str, Any]]:
         owner = type(self).__name__
-        checked, seen = [], set()
+        checked, seen = [], set[int]()
         for group in groups:
             if unknown := [key for key in group if key not in _GROUP_KEYS]:
                 raise KeyError(f"{owner}: a group's keys are {_GROUP_KEYS}, got {unknown}.")
             if list(group) == ["order_params"]:
-                checked.append({"order_params": self._listed(group["order_params"])})
+                checked.append({"order_params": listed_parameters(self, group["order_params"])})
                 continue
             if "params" not in group or "order_params" in group:
                 raise ValueError(
                     f"{owner}: a group has 'params', or 'order_params' alone, got {list(group)}."
                 )
-            checked.append({**group, "params": self._listed(group["params"])})
-            for each in checked[-1]["params"]:
-                if not isinstance(each, Parameter):
-                    raise TypeError(f"{owner}: updates Parameters, got {type(each).__name__}.")
-                if id(each) in seen:
-                    raise ValueError(f"{owner}: parameter {each.name!r} is listed twice.")
-                seen.add(id(each))
+            checked.append({**group, "params": listed_parameters(self, group["params"])})
+            require_new_parameters(self, checked[-1]["params"], seen)
         if not seen:
             raise ValueError(f"{owner}: no group has 'params'.")
         return checked
@@ -295,6 +279,30 @@ class Optimizer(Cell):
     def _written(self) -> list[Tensor]:
         """List the tensors that a step may change."""
         return list(self.get_parameters())
+
+
+def listed_parameters(optimizer: Cell, parameters: Any) -> list[Any]:
+    """Return an optimizer's parameters, or groups, as a list that is not empty."""
+    owner = type(optimizer).__name__
+    if isinstance(parameters, Tensor | Cell | Mapping) or not isinstance(parameters, Iterable):
+        raise TypeError(
+            f"{owner}: needs a list of Parameters or of groups, such as"
+            f" `net.trainable_params()`, got {type(parameters).__name__}."
+        )
+    if not (listed := list(parameters)):
+        raise ValueError(f"{owner}: got an empty list of parameters.")
+    return listed
+
+
+def require_new_parameters(optimizer: Cell, given: Iterable[Any], seen: set[int]) -> None:
+    """Refuse anything but Parameters whose `id` is not yet in `seen`, and add those to it."""
+    owner = type(optimizer).__name__
+    for each in given:
+        if not isinstance(each, Parameter):
+            raise TypeError(f"{owner}: updates Parameters, got {type(each).__name__}.")
+        if id(each) in seen:
+            raise ValueError(f"{owner}: parameter {each.name!r} is listed twice.")
+        seen.add(id(each))
 
 
 def _once_each(function: Callable[[Any], Any], items: Iterable[Any]) -> tuple[Any, ...]:

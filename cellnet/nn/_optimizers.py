@@ -12,13 +12,14 @@ from cellnet.core.parameter import ParameterTuple
 from cellnet.core.tensor import Tensor
 from cellnet.nn import _update_rules as rules
 from cellnet.nn._cell import Cell
-from cellnet.nn._fused_step import FusedOptimizer, like_weights
+from cellnet.nn._fused_step import FusedOptimizer, like_weights, slot_for
 from cellnet.nn._optimizer import LearningRate, Parameters
 
 __all__ = [
     "ASGD",
     "FTRL",
     "SGD",
+    "AdaFactor",
     "AdaMax",
     "Adadelta",
     "Adagrad",
@@ -409,8 +410,69 @@ class FTRL(FusedOptimizer):
         self.lr_power = within(self, "lr_power", lr_power, -math.inf, 0, "(]")
         self.l1, self.l2 = non_negative(self, "l1", l1), non_negative(self, "l2", l2)
         self.use_locking = flag(self, "use_locking", use_locking)
-        if not self.is_group:  # no name is exempt
-            self.exec_weight_decay = bool(weight_decay)
-            self.decay_flags = (True,) * self.param_length
+        self._exempt_no_name(weight_decay)
         self._add_slot("moments", fill=non_negative(self, "initial_accum", initial_accum))
         self._add_slot("linear")
+
+
+class AdaFactor(FusedOptimizer):
+    """Adafactor (Shazeer and Stern, 2018), which keeps a matrix's mean squares by row and column.
+
+    Args:
+        learning_rate: Needed only, and allowed only, without `relative_step`.
+        eps: What is added to the squares, and the least scale of a weight.
+        clip_threshold: The largest root mean square of an update, before the learning rate.
+        decay_rate: At step `t`, the mean squares keep `1 - t**-decay_rate` of their old value.
+        beta1: What the running average of the updates keeps; with `None` or 0 there is none.
+        weight_decay: Decoupled from the gradient. No name is exempt.
+        scale_parameter: Multiply a learning rate that is no schedule by the weight's root mean
+            square.
+        relative_step: The learning rate is `min(0.01, t**-0.5)`.
+        warmup_init: That 0.01 is `1e-6 * t` instead.
+        compression: A hint, without effect: slots have at least 32 bits.
+    """
+
+    def __init__(
+        self,
+        params: Parameters,
+        learning_rate: LearningRate | None = None,
+        eps: tuple[float, float] = (1e-30, 1e-3),
+        clip_threshold: float = 1.0,
+        decay_rate: float = 0.8,
+        beta1: float | None = 0.9,
+        weight_decay: float = 0.0,
+        scale_parameter: bool = True,
+        relative_step: bool = True,
+        warmup_init: bool = False,
+        compression: bool = False,
+        loss_scale: float = 1.0,
+    ) -> None:
+        rate = 0.0 if learning_rate is None else learning_rate
+        super().__init__(rate, params, weight_decay, loss_scale)
+        self._rule = rules.adafactor
+        self.relative_step = flag(self, "relative_step", relative_step)
+        self.warmup_init = flag(self, "warmup_init", warmup_init)
+        if relative_step != (learning_rate is None) or (relative_step and self.is_group_lr):
+            raise ValueError("AdaFactor: give a learning rate if, and only if, relative_step=False.")
+        if warmup_init and not relative_step:
+            raise ValueError("AdaFactor: warmup_init needs relative_step=True.")
+        if not isinstance(eps, tuple | list) or len(eps) != 2:
+            raise ValueError(f"AdaFactor: eps must be two numbers, got {eps!r}.")
+        self.eps = tuple(non_negative(self, "eps", each) for each in eps)
+        self.clip_threshold = positive(self, "clip_threshold", clip_threshold)
+        self.decay_rate = within(self, "decay_rate", decay_rate, 0, 1, "()")
+        self.beta1 = within(self, "beta1", beta1 or 0, 0, 1, "[)")
+        self.scale_parameter = flag(self, "scale_parameter", scale_parameter) and not self.dynamic_lr
+        self.compression = flag(self, "compression", compression)
+        self._exempt_no_name(weight_decay)
+        self._slot_names = ("exp_avg_sq_row", "exp_avg_sq_col", "exp_avg_sq")
+        for place, name in enumerate(self._slot_names):
+            slots = (slot_for(w, f"{name}_{w.name}", _factored(w.shape)[place], 0) for w in self._parameters)
+            setattr(self, name, ParameterTuple(slots))
+        if self.beta1:
+            self._add_slot("exp_avg")
+
+
+def _factored(shape: tuple[int, ...]) -> tuple[tuple[int, ...], ...]:
+    """Return the shapes of a weight's mean squares: by row, by column, and by element."""
+    return (shape[:-1], shape[:-2] + shape[-1:], (1,)) if len(shape) > 1 else ((1,), (1,), shape)

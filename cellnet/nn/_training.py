@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from cellnet.core import dtypes, trees
-from cellnet.core.arguments import flag, positive_int
+from cellnet.core.arguments import flag, function, positive_int
 from cellnet.core.autocast import cast_floats
 from cellnet.core.parameter import Parameter, ParameterTuple
 from cellnet.core.settings import GRAPH_MODE, config
@@ -18,12 +18,15 @@ from cellnet.nn._optimizer import Optimizer
 from cellnet.ops._assignment import assign
 from cellnet.parallel._context import get_auto_parallel_context, is_data_parallel
 from cellnet.transforms.gradients import grad, value_and_grad
+from cellnet.transforms.jacobians import jvp, vjp
 
 __all__ = [
     "ForwardValueAndGrad",
     "GradAccumulationCell",
+    "Jvp",
     "ParameterUpdate",
     "TrainOneStepCell",
+    "Vjp",
     "WithEvalCell",
     "WithGradCell",
     "WithLossCell",
@@ -217,6 +220,28 @@ class WithGradCell(Cell):
         sens = () if self.sens is None else (self.sens,)
         gradient = grad(self.network_with_loss, None, self.weights, sens_param=bool(sens))
         return gradient(*inputs, *sens)
+
+
+class _Derivative(Cell):
+    def __init__(self, fn: Callable[..., Any]) -> None:
+        super().__init__()
+        self.fn = function(self, "fn", fn)
+
+
+class Jvp(_Derivative):
+    """Maps `(*inputs, v)` to `fn(*inputs)` and its derivative along `v`. See `cellnet.jvp`."""
+
+    def construct(self, *args: Any) -> tuple[Any, ...]:
+        return jvp(self.fn, args[:-1], args[-1])
+
+
+class Vjp(_Derivative):
+    """Maps `(*inputs, v)` to `fn(*inputs)` and the inputs' gradients, if the result's is `v`."""
+
+    def construct(self, *args: Any) -> tuple[Any, Any]:
+        result, pull_back = vjp(self.fn, *args[:-1])
+        gradients = pull_back(args[-1])
+        return result, gradients[0] if len(gradients) == 1 else gradients
 
 
 class GradAccumulationCell(Cell):

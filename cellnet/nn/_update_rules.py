@@ -5,7 +5,7 @@ attributes, but for `lr`, `step` (which counts from 1) and `weight_decay`. A rul
 take `weight_decay` finds it added to the gradient.
 """
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -53,6 +53,20 @@ def adam(
     return w - rate * direction / (jnp.sqrt((v, *largest_v)[-1]) + eps), m, v, *largest_v
 
 
+def counted_adam(*state: A, lr: A, step: A, beta1: A, beta2: A, eps: A, eps_last: bool) -> State:
+    """Do as `adam`. With `eps_last`, `eps` is added after the bias correction, as in PyTorch."""
+    powers: dict[str, Any] = {"beta1_power": beta1**step, "beta2_power": beta2**step}
+    eps = eps * jnp.sqrt(1 - powers["beta2_power"]) if eps_last else eps
+    return adam(*state, lr=lr, beta1=beta1, beta2=beta2, eps=eps, use_nesterov=False, **powers)
+
+
+def decoupled_adam(
+    w: A, *rest: A, lr: A, step: A, beta1: A, beta2: A, eps: A, eps_last: bool, weight_decay: A | None
+) -> State:
+    w = w if weight_decay is None else w * (1 - lr * weight_decay)
+    return counted_adam(w, *rest, lr=lr, step=step, beta1=beta1, beta2=beta2, eps=eps, eps_last=eps_last)
+
+
 def adam_weight_decay(
     w: A, g: A, m: A, v: A, *, lr: A, beta1: A, beta2: A, eps: A, weight_decay: A | None
 ) -> State:
@@ -81,6 +95,46 @@ def lamb(
 
 def _norm(x: A) -> A:
     return jnp.sqrt(jnp.sum(x * x))
+
+
+def _rms(x: A) -> A:
+    return jnp.sqrt(jnp.mean(x * x))
+
+
+def adafactor(
+    w: A,
+    g: A,
+    rows: A,
+    columns: A,
+    v: A,
+    *m: A,
+    lr: A,
+    step: A,
+    eps: tuple[float, float],
+    clip_threshold: A,
+    decay_rate: A,
+    beta1: A,
+    weight_decay: A | None,
+    loss_scale: A,
+    scale_parameter: bool,
+    relative_step: bool,
+    warmup_init: bool,
+) -> State:
+    if relative_step:
+        lr = jnp.minimum(1e-6 * step if warmup_init else 1e-2, jax.lax.rsqrt(step))
+    lr = lr * jnp.maximum(eps[1], _rms(w)) if scale_parameter else lr
+    square, keep = g * g + eps[0], 1 - step**-decay_rate
+    if w.ndim > 1:
+        rows, columns = _average(rows, square.mean(-1), keep), _average(columns, square.mean(-2), keep)
+        by_row = jax.lax.rsqrt(rows / rows.mean(-1, keepdims=True))
+        change = g * by_row[..., None] * jax.lax.rsqrt(columns)[..., None, :]
+    else:
+        v = _average(v, square, keep)
+        change = g * jax.lax.rsqrt(v)
+    change = lr * change / jnp.maximum(_rms(change) / clip_threshold, 1)
+    m = tuple(_average(each, change, beta1) for each in m)  # one more slot, if there is a beta1
+    w = w if weight_decay is None else w * (1 - lr * weight_decay / loss_scale)
+    return w - (change, *m)[-1], rows, columns, v, *m
 
 
 def lars_gradient(

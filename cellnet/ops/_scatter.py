@@ -17,6 +17,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from cellnet.core import dtypes
+from cellnet.core.arguments import flag, one_of
 from cellnet.core.checks import Rule, require
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.tensor import Tensor, as_tensor
@@ -281,11 +282,56 @@ def _elements(
 
 @op
 def _scatter(x: Operand, axis: int, index: Operand, src: Operand, how: str) -> jax.Array:
+    return _scattered(x, axis, index, src, how)
+
+
+def _scattered(x: jax.Array, axis: int, index: jax.Array, src: jax.Array, how: str) -> jax.Array:
     if src.ndim:
         if src.ndim != index.ndim or any(map(int.__lt__, src.shape, index.shape)):
             raise ValueError(f"src must cover the index's shape {index.shape}, got {src.shape}.")
         src = src[*map(slice, index.shape)]
     return _combine(x.ravel(), along_axis(index, x, axis), src, how).reshape(x.shape)
+
+
+_REDUCTIONS = {"sum": "add", "mean": "add", "prod": "mul", "amax": "max", "amin": "min"}
+
+
+def scatter_reduce(
+    input: Tensor, dim: int, index: Operand, src: Operand, reduce: str, *, include_self: bool = True
+) -> Tensor:
+    """Like `ops.scatter`, with the `"sum"`, `"mean"`, `"prod"`, `"amax"` or `"amin"` of each place.
+
+    Without `include_self`, a place that gets any value leaves its own out. A mean of integers is
+    rounded down.
+    """
+    owner = "Tensor.scatter_reduce"
+    options = one_of(owner, "reduce", reduce, _REDUCTIONS), flag(owner, "include_self", include_self)
+    return _scatter_reduce(input, dim, checked_index(owner, index, input, dim), src, *options)
+
+
+@op
+def _scatter_reduce(
+    x: Operand, axis: int, index: Operand, src: Operand, reduce: str, include_self: bool
+) -> jax.Array:
+    how = _REDUCTIONS[reduce]
+    counts = _scattered(jnp.zeros(x.shape, np.int32), axis, index, jnp.int32(1), "add")
+    if not include_self:
+        x = jnp.where(counts > 0, _neutral(how, x.dtype, finite=False), x)
+    result = _scattered(x, axis, index, src, how)
+    if reduce != "mean":
+        return result
+    counts = jnp.maximum(counts + include_self, 1)
+    return (result // counts if dtypes.is_integer(x.dtype) else result / counts).astype(x.dtype)
+
+
+def _neutral(how: str, dtype: Any, *, finite: bool) -> jax.Array:
+    """Return the value that a reduction starts from."""
+    if how not in ("max", "min") or dtype == np.bool_:
+        return jnp.array(how in ("mul", "min"), dtype)
+    if dtypes.is_float(dtype) and not finite:
+        return jnp.array(-np.inf if how == "max" else np.inf, dtype)
+    limits: Any = jnp.finfo if dtypes.is_float(dtype) else jnp.iinfo
+    return jnp.array(limits(dtype).min if how == "max" else limits(dtype).max, dtype)
 
 
 def tensor_scatter_elements(
@@ -388,10 +434,6 @@ def _reaches(ids: Any, count: int) -> Any:
 
 @op(name="unsorted_segment")
 def _reduce_segments(x: Operand, ids: Operand, count: int, how: str) -> jax.Array:
-    if how in ("max", "min"):
-        limits: Any = jnp.finfo if dtypes.is_float(x.dtype) else jnp.iinfo
-        start = limits(x.dtype).min if how == "max" else limits(x.dtype).max
-    else:
-        start = int(how == "mul")
+    start = _neutral(how, x.dtype, finite=True)
     rows = jnp.full((count + 1, *x.shape[ids.ndim :]), start, x.dtype)  # one more, for the dropped
     return _combine(rows, jnp.where(ids < 0, count, narrowed(ids, rows)), x, how)[:count]

@@ -7,8 +7,9 @@ from typing import Any
 
 from cellnet.core.dispatch import Operand
 from cellnet.core.dtypes import DType, DTypeLike
+from cellnet.core.state import state
 from cellnet.core.tensor import Tensor
-from cellnet.core.views import release
+from cellnet.core.views import attach, layout_of, release
 from cellnet.core.writes import assign, rebind
 from cellnet.ops import _conversion, _diagonals, _scatter, _selection, _shape, _slicing
 from cellnet.ops._adapters import accepting, in_place
@@ -31,6 +32,21 @@ def _replace(target: Tensor, source: Tensor) -> None:
     rebind(target, source)
 
 
+def _rearranged(name: str, target: Tensor, view: Tensor) -> Tensor:
+    """Make `target` what a view of it is. If it has a base, it goes on following that."""
+    stays_variable = target._is_state or state.frozen
+    if stays_variable and state.tape is not None and True in state.tape.wanted([target]):
+        raise RuntimeError(
+            f"Tensor.{name}_: cannot rearrange a variable whose gradient is being taken."
+            f" Use {name}, which returns a view."
+        )
+    base, layout = view._base if target._base is not None else None, layout_of(view)
+    if target._base is not None:
+        release(target)
+    rebind(target, view, reorders=True)
+    return target if base is None else attach(target, base, layout)
+
+
 class WriteMethods:
     """A name that ends in an underscore changes the tensor, and returns it."""
 
@@ -46,6 +62,7 @@ class WriteMethods:
     scatter_max = _scatter.tensor_scatter_max
     scatter_min = _scatter.tensor_scatter_min
     scatter_mul = _scatter.tensor_scatter_mul
+    scatter_reduce = accepting(_scatter.scatter_reduce)
     scatter_sub = _scatter.tensor_scatter_sub
     select_scatter = accepting(_slicing.select_scatter)
     slice_scatter = accepting(_slicing.slice_scatter)
@@ -91,8 +108,25 @@ class WriteMethods:
     fill_diagonal_ = in_place(_diagonals.fill_diagonal)
     masked_fill_ = in_place(_selection.masked_fill)
     masked_scatter_ = in_place(_selection.masked_scatter)
+    scatter_reduce_ = in_place(accepting(_scatter.scatter_reduce))
     tril_ = in_place(_diagonals.tril)
     triu_ = in_place(_diagonals.triu)
+
+    def squeeze_(self: Any, *args: Any, **kwargs: Any) -> Tensor:
+        """Do `squeeze` in place."""
+        return _rearranged("squeeze", self, self.squeeze(*args, **kwargs))
+
+    def unsqueeze_(self: Any, dim: int) -> Tensor:
+        """Do `unsqueeze` in place."""
+        return _rearranged("unsqueeze", self, self.unsqueeze(dim))
+
+    def t_(self: Any) -> Tensor:
+        """Do `t` in place."""
+        return _rearranged("t", self, self.t())
+
+    def transpose_(self: Any, dim0: int, dim1: int) -> Tensor:
+        """Exchange two axes in place."""
+        return _rearranged("transpose", self, self.swapaxes(dim0, dim1))
 
     # These take time in proportion to the elements that they write, not to the whole tensor.
 

@@ -17,8 +17,8 @@ import numpy as np
 from google.protobuf.message import DecodeError
 
 from cellnet.core import dtypes
-from cellnet.core.messages import message_classes
 from cellnet.core.parameter import Parameter
+from cellnet.core.protobuf import message_classes
 from cellnet.train._formats import (
     BadFileError,
     Choice,

@@ -59,7 +59,7 @@ def with_gradient(
 
     def checked(saved: Sequence[Tensor], gradients: Sequence[Tensor]) -> list[Tensor]:
         found = rule(list(saved), list(gradients))
-        return [_fitted(owner, *each) for each in zip(found, wanted, strict=True)]
+        return [fitted_gradient(owner, *each) for each in zip(found, wanted, strict=True)]
 
     record = state.record
     if record is not None and record.differentiable:
@@ -83,7 +83,8 @@ def with_gradient(
     return copies
 
 
-def _fitted(owner: str, gradient: Any, wanted: tuple[Any, ...]) -> Tensor:
+def fitted_gradient(owner: str, gradient: Any, wanted: tuple[Any, ...]) -> Tensor:
+    """Check a user's gradient against a `(shape, dtype, device)`. `None` stands for zeros."""
     shape, dtype, device = wanted
     if gradient is None or dtype not in DIFFERENTIABLE:
         return Tensor(0, dtype, device=device).broadcast_to(shape).clone()

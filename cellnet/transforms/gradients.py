@@ -91,6 +91,7 @@ class Gradient(Transformed):
         shapes = [trees.map_tensors(lambda tensor: tensor, inputs[p]) for p in positions]
         trained = [weight for weight in self._each_weight() if weight._requires_grad]
         tapes = tapes_for([*(new for _, new in renamed), *trained])
+        tapes[0].follow_hooks(renamed)
         with tapes[0].active():
             value = self.fn(*inputs, **kwargs)
             seeds = self._seeds(value, sens)

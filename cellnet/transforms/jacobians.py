@@ -53,6 +53,7 @@ class _Linear(Opaque):
         renamed = [tensor if tensor._is_state else alias(tensor) for tensor in given]
         self.sources = [*renamed, *weights]
         self._tape = Tape([*renamed, *(weight for weight in weights if weight.requires_grad)])
+        self._tape.follow_hooks(zip(given, renamed, strict=True))
         with self._tape.active():
             self.value, self.aux = _without_aux(
                 owner, fn(*filled(specs_of(inputs), renamed)), has_aux

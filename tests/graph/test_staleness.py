@@ -380,3 +380,14 @@ def test_large_state_is_read_by_python():
         for value in range(3):
             table[7] = value
             assert f(X).item() == 3 + value
+
+
+def test_a_function_whose_attributes_are_replaced():
+    def holder():
+        pass
+
+    holder.gain = 1
+    scaled = cn.jit(lambda x: x * holder.gain)
+    assert scaled(Tensor(2.0)).item() == 2
+    holder.__dict__ = {"gain": 5}
+    assert scaled(Tensor(2.0)).item() == 10

@@ -32,6 +32,7 @@ from cellnet.core.dispatch import as_option
 from cellnet.core.dtypes import DType, as_dtype
 from cellnet.core.symbols import deferrable
 from cellnet.core.tensor import Tensor
+from cellnet.core.tracebacks import is_built_in
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -116,7 +117,7 @@ class Operator(Primitive):
         cls._settings = cls._settings | {
             name: (vars(cls).get(name, _REQUIRED), _check_for(kind))
             for name, kind in inspect.get_annotations(cls).items()
-            if cls.__module__.startswith("cellnet.")
+            if is_built_in(cls)
         }
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:

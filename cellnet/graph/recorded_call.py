@@ -1,0 +1,229 @@
+"""A call that no graph serves: running its Python, and making a graph of it if it can."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from cellnet.core import trees
+from cellnet.core.buffers import interrupts_delayed
+from cellnet.core.plan import Plan
+from cellnet.core.tracebacks import user_line
+from cellnet.graph.arguments import (
+    classes_in,
+    describe_new_value,
+    take_apart,
+)
+from cellnet.graph.graph import Carried, Graph
+from cellnet.graph.guards import MISSING, Place
+from cellnet.graph.program import Program
+from cellnet.graph.record import Fallback, NotRepeatableError, Record
+from cellnet.graph.report import Event
+from cellnet.graph.result import own_attributes
+from cellnet.graph.snapshot import Code, Snapshot
+
+if TYPE_CHECKING:
+    from cellnet.graph.cache import GraphCache
+
+MAX_PROGRAMS = 128  # for each function
+TRUSTED_CALLS = 3  # that compile on sight and make no graph, for each layout
+SIGHTINGS = 3  # of a program after those, before it is compiled
+
+
+class RecordedCall:
+    """One call whose Python runs. As the policy of its recording, it decides what to compile."""
+
+    def __init__(
+        self, cache: GraphCache, key: Any, function: Callable[..., Any], call: Any
+    ) -> None:
+        self.cache, self.function, self.call = cache, function, call
+        self.arguments = take_apart(call)
+        self.layout, self.cause = cache.layout_for(key, self.arguments)
+        self.plans: set[Plan] = set()
+        self.compiled: dict[Plan, float] = {}
+        self.allowed: bool | None = None
+        self.wary = self.layout.wasted >= TRUSTED_CALLS
+        self.may_commit_early = not cache.fullgraph
+
+    def is_steady(self, plan: Plan) -> bool:
+        self.plans.add(plan)
+        return self.layout.steady is None or plan in self.layout.steady
+
+    def admit(self, program: Program) -> Plan | None:
+        programs = self.cache.programs
+        sightings = programs[program] = programs.pop(program, 0) + 1
+        if len(programs) > MAX_PROGRAMS:
+            unplanned = (each for each in list(programs)[:-1] if not each.is_planned)
+            programs.pop(next(unplanned, next(iter(programs))), None)
+        if not program.is_planned:
+            if self.wary and sightings < SIGHTINGS:
+                return None
+            if self.allowed is None:
+                self.allowed = self.cache.may_compile()
+            if not self.allowed:
+                return None
+            self.compiled[program.plan()] = 0
+        return program.plan()
+
+    def run(self) -> Any:
+        cache, layout = self.cache, self.layout
+        is_only_call = cache.short_lived and not cache.recordings
+        watched = (not is_only_call and layout.may_try()) or cache.fullgraph
+        cache.recordings += 1
+        before = self._look() if watched else None
+        record = Record(self, keep=watched)
+        graph = None
+        try:
+            with record.active():
+                if watched:
+                    record.watcher.start()
+                result = self.function(*self.call[0], **self.call[1])
+                record.watcher.stop()
+                if before is not None and record.fallback is None:
+                    graph = self._make_graph(record, before, result)
+            if graph is not None:
+                self.wary = False
+                with interrupts_delayed():
+                    if graph.run_first(self.admit):
+                        record.writes.clear()
+                        layout.note_use(graph)
+                        before = None  # there is no going back
+                    else:
+                        graph = None
+            if cache.fullgraph and record.fallback is not None:
+                record.writes.clear()
+                cache.refuse(record.fallback)
+        except (KeyboardInterrupt, SystemExit):
+            record.writes.clear()  # the step has not begun
+            for place, value in before.changes()[0] if before else ():
+                if _can_carry(place, value, place.read(), flags=True):
+                    place.write(value)
+            raise
+        finally:
+            record.close()
+        self._report(record.fallback, graph, watched)
+        return result
+
+    def _roots(self) -> list[Any]:
+        classes = classes_in(self.arguments.layout[0])
+        given = *self.arguments.objects, *self.arguments.values, *classes
+        return [self.function, *given, *self.cache.unreached.values()]
+
+    def _look(self) -> Snapshot:
+        """Work out why no graph applied, and take the state as it is before the call."""
+        graphs = self.layout.graphs
+        alike = [graph for graph in graphs if graph.values == self.arguments.values]
+        for place, value in alike[0].guards.changed_places() if alike else ():
+            if _can_carry(place, value, place.read()):
+                self.layout.loose.add(place.identity)
+        if alike:
+            changes = [graph.describe_change() for graph in alike]
+            self.cause = changes[0] if all(changes) else "a tensor took a new branch or shape"  # type: ignore[assignment]
+        elif not self.cause:
+            self.cause = (
+                describe_new_value(graphs[0].values, self.arguments) if graphs else "no graph yet"
+            )
+        return Snapshot(self._roots())
+
+    def _make_graph(self, record: Record, before: Snapshot, result: Any) -> Graph | None:
+        if not all(memo.holds() for memo in before.memos):
+            return None  # the next call sees what was cached
+        try:
+            carried = self._carried(before, result)
+            unreached = {c: g for c, g in record.watcher.executed.items() if c not in before.codes}
+            if unreached:  # its state was not looked at before it ran, so look next time
+                known = {**self.cache.unreached, **{c: Code(c, g) for c, g in unreached.items()}}
+                self.cache.unreached = dict(list(known.items())[-1024:])
+                return None
+            after = (
+                Snapshot(self._roots(), {c.place.identity for c in carried}) if carried else before
+            )
+            if any(c.written and c.place.identity not in after.skipped for c in carried):
+                raise NotRepeatableError("edits a container and also replaces it")
+            return Graph(record, self.arguments, carried, result, after, self.layout.on_death)
+        except NotRepeatableError as error:
+            reason = str(error)
+        except RecursionError:
+            reason = "returns or keeps a value that contains itself"
+        record.fallback = Fallback(reason, *self._definition(record), may_pass=True)
+        return None
+
+    def _carried(self, before: Snapshot, result: Any) -> list[Carried]:
+        """Return the places that hold tensors which change. Any other change is an effect."""
+        if before.obstacle is not None:
+            raise NotRepeatableError(before.obstacle)
+        old, new = self.arguments, take_apart(self.call)
+        if old[::2] != new[::2] or list(map(id, old.tensors)) != list(map(id, new.tensors)):
+            raise NotRepeatableError("edits a list, dict or array that it was passed")
+        if any(own_attributes(tensor) & before.names for tensor in old.tensors):
+            raise NotRepeatableError("uses an attribute that was set on a tensor argument")
+        changed, other = before.changes()
+        for place, value in changed:
+            if not _can_carry(place, value, place.read(), flags=True):
+                raise NotRepeatableError(f"changes {place}")
+        if other is not None:
+            raise NotRepeatableError(f"changes {other}")
+        kept = (result, *(place.read() for place, _ in changed))
+        if not _containers(kept).isdisjoint(_containers((*self.call[0], *self.call[1].values()))):
+            raise NotRepeatableError("returns or keeps a list or dict that it was passed")
+        carried = {p.identity: Carried(p, take_apart(value), True) for p, value in changed}
+        for identity in self.layout.loose & before.places.keys():
+            place, value = before.places[identity]
+            if _can_carry(place, value, value):
+                carried.setdefault(identity, Carried(place, take_apart(value), False))
+        return list(carried.values())
+
+    def _definition(self, record: Record) -> tuple[str, int]:
+        code = next(iter(record.watcher.executed), None)
+        return user_line() if code is None else (code.co_filename, code.co_firstlineno)
+
+    def _report(self, fallback: Fallback | None, graph: Graph | None, watched: bool) -> None:
+        cache, layout = self.cache, self.layout
+        if graph is None and self.plans:
+            layout.steady = self.plans if layout.steady is None else layout.steady & self.plans
+        if self.allowed is False and fallback is None:
+            reason = f"needs too many compiles ({self.cause or 'its shapes keep changing'})"
+            fallback = Fallback(reason, *user_line(), may_pass=False)
+        cache.compiles += len(self.compiled)
+        layout.wasted += graph is None and bool(self.compiled)
+        may_pass = fallback is not None and fallback.may_pass
+        warn = fallback is not None and (layout.excused or not may_pass) and cache.is_news(fallback)
+        if watched or may_pass:
+            layout.excused = may_pass
+        if watched or self.compiled or warn:
+            cause = self.cause or "it ran other ops, or a Python number changed"
+            cause, file, line = fallback[:3] if fallback else (cause, *user_line())
+            seconds = sum(plan.compile_seconds for plan in self.compiled)
+            kind = "fallback" if fallback else "graph" if graph else "recording"
+            event = Event(cache.name, kind, cause, file, line, len(self.compiled), seconds)
+            cache.events.append(event)
+        if warn and fallback is not None:
+            cache.warn(fallback)
+
+
+def _can_carry(place: Place, old: Any, new: Any, *, flags: bool = False) -> bool:
+    """Whether a change is only one of tensors, or of a flag, in a place that a graph can assign."""
+    if new is MISSING or not (hasattr(place.holder, "__setitem__") or not place.is_item):
+        return False
+    if flags and {type(old), type(new)} <= {bool, type(None)}:
+        return True
+    try:
+        before, after = take_apart(old), take_apart(new)
+    except RecursionError:  # it contains itself
+        return False
+    if before.objects or after.objects:
+        return False
+    return bool(before.tensors or after.tensors) or before == after
+
+
+def _containers(tree: Any) -> set[int]:
+    """Return the identities of the mutable containers inside a tuple."""
+    found: set[int] = set()
+
+    def note(node: Any) -> bool:
+        if trees.is_mutable(node):
+            found.add(id(node))
+        return False
+
+    trees.flatten(tuple(tree), [], note)
+    return found
