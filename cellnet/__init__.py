@@ -124,6 +124,7 @@ from cellnet.parallel._context import (
     reset_auto_parallel_context as reset_auto_parallel_context,
     set_auto_parallel_context as set_auto_parallel_context,
 )
+from cellnet.transforms import tensor_hooks as _tensor_hooks  # noqa: F401
 from cellnet.transforms.custom import recompute as recompute
 from cellnet.transforms.gradients import (
     grad as grad,

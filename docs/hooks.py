@@ -30,6 +30,8 @@ REFERENCE = {
     "cellnet.dataset.text": r"dataset",
     "cellnet.dataset.transforms": r"dataset",
     "cellnet.dataset.vision": r"dataset",
+    "cellnet.experimental.optim": r"experimental",
+    "cellnet.experimental.optim.lr_scheduler": r"experimental",
     "cellnet.static": r"static",
     "cellnet.parallel": r"parallel",
     "cellnet.communication": r"parallel",

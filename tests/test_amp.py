@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -124,3 +126,13 @@ def test_wrong_settings():
         amp.auto_mixed_precision(Net(), "O2", cn.float32)
     with pytest.raises(ValueError, match="float16, bfloat16 or float32"):
         Net().to_float(cn.int32)
+
+
+def test_a_loss_scale_that_the_optimizer_does_not_undo_warns():
+    net = nn.Dense(1, 1)
+    manager = cn.FixedLossScaleManager(drop_overflow_update=False)
+    with pytest.warns(UserWarning, match="128 times .* loss_scale=128"):
+        cn.Model(net, nn.MSELoss(), nn.SGD(net.trainable_params()), loss_scale_manager=manager)
+    matching = nn.SGD(net.trainable_params(), loss_scale=128.0)
+    with warnings.catch_warnings(action="error"):
+        cn.build_train_network(net, matching, loss_scale_manager=manager)

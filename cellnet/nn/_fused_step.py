@@ -218,7 +218,9 @@ def _have_specs(gradients: Any, specs: list[Spec]) -> bool:
         return False
 
 
-def check_gradients(optimizer: Cell, gradients: Any, weights: Sequence[Parameter] = ()) -> list[Tensor]:
+def check_gradients(
+    optimizer: Cell, gradients: Any, weights: Sequence[Parameter] = ()
+) -> list[Tensor]:
     """Refuse anything but one gradient like each parameter, on its device."""
     owner, weights = type(optimizer).__name__, weights or vars(optimizer)["_parameters"]
     if _have_specs(gradients, list(map(_spec_of, weights))):

@@ -453,7 +453,9 @@ class AdaFactor(FusedOptimizer):
         self.relative_step = flag(self, "relative_step", relative_step)
         self.warmup_init = flag(self, "warmup_init", warmup_init)
         if relative_step != (learning_rate is None) or (relative_step and self.is_group_lr):
-            raise ValueError("AdaFactor: give a learning rate if, and only if, relative_step=False.")
+            raise ValueError(
+                "AdaFactor: give a learning rate if, and only if, relative_step=False."
+            )
         if warmup_init and not relative_step:
             raise ValueError("AdaFactor: warmup_init needs relative_step=True.")
         if not isinstance(eps, tuple | list) or len(eps) != 2:
@@ -462,12 +464,17 @@ class AdaFactor(FusedOptimizer):
         self.clip_threshold = positive(self, "clip_threshold", clip_threshold)
         self.decay_rate = within(self, "decay_rate", decay_rate, 0, 1, "()")
         self.beta1 = within(self, "beta1", beta1 or 0, 0, 1, "[)")
-        self.scale_parameter = flag(self, "scale_parameter", scale_parameter) and not self.dynamic_lr
+        self.scale_parameter = (
+            flag(self, "scale_parameter", scale_parameter) and not self.dynamic_lr
+        )
         self.compression = flag(self, "compression", compression)
         self._exempt_no_name(weight_decay)
         self._slot_names = ("exp_avg_sq_row", "exp_avg_sq_col", "exp_avg_sq")
         for place, name in enumerate(self._slot_names):
-            slots = (slot_for(w, f"{name}_{w.name}", _factored(w.shape)[place], 0) for w in self._parameters)
+            slots = (
+                slot_for(w, f"{name}_{w.name}", _factored(w.shape)[place], 0)
+                for w in self._parameters
+            )
             setattr(self, name, ParameterTuple(slots))
         if self.beta1:
             self._add_slot("exp_avg")

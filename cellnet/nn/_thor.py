@@ -75,7 +75,7 @@ class thor(Momentum):
         self.frequency = integer(self, "frequency", frequency, 2)
         self.batch_size = positive_int(self, "batch_size", batch_size)
         self.enable_clip_grad = flag(self, "enable_clip_grad", enable_clip_grad)
-        self._unscale = 1 / positive(self, "loss_scale", loss_scale)
+        self.loss_scale = positive(self, "loss_scale", loss_scale)  # undone here, not by the base
         decay = non_negative(self, "weight_decay", weight_decay)
         self._decays = tuple(decay * bool(decay_filter(each)) for each in self.parameters)
 
@@ -102,7 +102,7 @@ class thor(Momentum):
         require_range(self.global_step, 0, len(self.damping), what)
         for place, factors in zip(self._factored, self.factors, strict=True):
             found[place] = _preconditioned(found[place], factors.a_inverse, factors.g_inverse)
-        settings = self._unscale, self.batch_size, self.enable_clip_grad
+        settings = 1 / self.loss_scale, self.batch_size, self.enable_clip_grad
         steps = zip(found, self.parameters, self._decays, self._is_normed, strict=True)
         return super().construct(
             [_finished(*each, self.damping, self.global_step, *settings) for each in steps]
@@ -135,7 +135,7 @@ class _Factors(Cell):
         self.a_inverse = Parameter(a, f"matrix_a_inv_{place}", False, device=weight.device)
         self.g_inverse = Parameter(g, f"matrix_g_inv_{place}", False, device=weight.device)
         self.global_step, self.damping = optimizer.global_step, optimizer.damping
-        self.settings = optimizer.frequency, optimizer.batch_size, optimizer._unscale
+        self.settings = optimizer.frequency, optimizer.batch_size, 1 / optimizer.loss_scale
         self.sliding = layer._sliding if isinstance(layer, Conv2d) else None
 
     def estimate(self, saved: list[Tensor], gradients: list[Tensor]) -> list[Tensor]:

@@ -61,10 +61,20 @@ def counted_adam(*state: A, lr: A, step: A, beta1: A, beta2: A, eps: A, eps_last
 
 
 def decoupled_adam(
-    w: A, *rest: A, lr: A, step: A, beta1: A, beta2: A, eps: A, eps_last: bool, weight_decay: A | None
+    w: A,
+    *rest: A,
+    lr: A,
+    step: A,
+    beta1: A,
+    beta2: A,
+    eps: A,
+    eps_last: bool,
+    weight_decay: A | None,
 ) -> State:
     w = w if weight_decay is None else w * (1 - lr * weight_decay)
-    return counted_adam(w, *rest, lr=lr, step=step, beta1=beta1, beta2=beta2, eps=eps, eps_last=eps_last)
+    return counted_adam(
+        w, *rest, lr=lr, step=step, beta1=beta1, beta2=beta2, eps=eps, eps_last=eps_last
+    )
 
 
 def adam_weight_decay(
@@ -125,7 +135,10 @@ def adafactor(
     lr = lr * jnp.maximum(eps[1], _rms(w)) if scale_parameter else lr
     square, keep = g * g + eps[0], 1 - step**-decay_rate
     if w.ndim > 1:
-        rows, columns = _average(rows, square.mean(-1), keep), _average(columns, square.mean(-2), keep)
+        rows, columns = (
+            _average(rows, square.mean(-1), keep),
+            _average(columns, square.mean(-2), keep),
+        )
         by_row = jax.lax.rsqrt(rows / rows.mean(-1, keepdims=True))
         change = g * by_row[..., None] * jax.lax.rsqrt(columns)[..., None, :]
     else:

@@ -305,7 +305,10 @@ def scatter_reduce(
     rounded down.
     """
     owner = "Tensor.scatter_reduce"
-    options = one_of(owner, "reduce", reduce, _REDUCTIONS), flag(owner, "include_self", include_self)
+    options = (
+        one_of(owner, "reduce", reduce, _REDUCTIONS),
+        flag(owner, "include_self", include_self),
+    )
     return _scatter_reduce(input, dim, checked_index(owner, index, input, dim), src, *options)
 
 

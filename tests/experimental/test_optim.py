@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+
+import cellnet as cn
+from cellnet import mint, nn, ops
+from cellnet.core.plan import Plan
+from cellnet.experimental import optim
+
+
+def test_adam_of_mint_follows_its_formula(mode):
+    w = cn.Parameter([1.0, -2.0], "w")
+    optimizer = mint.optim.Adam([w], 0.1, (0.5, 0.1), 0.1, 0.2, amsgrad=True)
+    expected, m, v, largest = w.asnumpy(), 0, 0, 0
+    for step, given in enumerate(([3.0, 1.0], [0.1, -2.0], [0.5, 0.5]), 1):
+        optimizer((cn.Tensor(given),))
+        g = given + 0.2 * expected
+        m, v = 0.5 * m + 0.5 * g, 0.1 * v + 0.9 * g * g
+        largest = np.maximum(largest, v)
+        expected = expected - 0.1 * m / (1 - 0.5**step) / (np.sqrt(largest / (1 - 0.1**step)) + 0.1)
+    np.testing.assert_allclose(w.asnumpy(), expected, rtol=1e-5)
+
+
+def test_a_new_rate_compiles_nothing(monkeypatch):
+    w, g = cn.Parameter([0.0], "w"), ops.ones(1)
+    optimizer = optim.SGD([w], 1.0)
+    scheduler = optim.lr_scheduler.ExponentialLR(optimizer, 0.5)
+    step = cn.jit(lambda g: optimizer((g,)), fullgraph=True)
+    step(g)
+    monkeypatch.setattr(Plan, "__init__", lambda *_, **__: pytest.fail("made a new plan"))
+    first = optimizer.param_groups[0]["lr"]
+    for _ in range(2):
+        scheduler.step()
+        step(g)
+    assert w.item() == -1.75
+    for rate in range(20):
+        optimizer.param_groups[0]["lr"] = rate
+        step(g)
+    optimizer.param_groups[0]["lr"] = first
+    step(g)
+    assert w.item() == -1.75 - 190 - 0.25
+
+
+def test_groups_may_be_edited_and_added(mode):
+    w, b, g = cn.Parameter([0.0], "w"), cn.Parameter([0.0], "b"), ops.ones(1)
+    optimizer = optim.SGD([w], 1.0, momentum=0.5)
+    optimizer((g,))
+    optimizer((g,))
+    optimizer.param_groups[0]["momentum"] = 1.0
+    optimizer((g,))
+    assert w.item() == -(1 + 1.5 + 2.5)
+    optimizer.add_param_group({"params": b, "lr": 2})
+    optimizer((g, g))
+    assert (w.item(), b.item(), optimizer.state_step.item()) == (-8.5, -2, 4)
+    assert {"accum.w", "accum.b"} <= optimizer.parameters_dict().keys()
+
+
+def test_it_trains_in_a_step_cell(mode):
+    net = nn.Dense(1, 1, weight_init=1.0, has_bias=False)
+    step = nn.TrainOneStepCell(net, optim.SGD(net.trainable_params(), 0.25))
+    assert [step(ops.ones((1, 1))).item() for _ in range(3)] == [1, 0.75, 0.5]
+
+
+def test_refusals():
+    w = cn.Parameter([0.0], "w")
+    optimizer = optim.AdamW([w])
+    with pytest.raises(ValueError, match="listed twice"):
+        optimizer.add_param_group({"params": [w]})
+    with pytest.raises(ValueError, match="betas"):
+        optimizer.add_param_group({"params": [w.clone()], "betas": (1.0, 0.5)})
+    with pytest.raises(ValueError, match="2 gradients for 1 parameters"):
+        optimizer((w, w))
+    with pytest.raises(ValueError, match="lr"):
+        optimizer.param_groups[0]["lr"] = -1
+    with pytest.raises(TypeError, match="schedule as learning_rate"):
+        optim.lr_scheduler.StepLR(nn.SGD([w]), 1)
+    with pytest.raises(ValueError, match="relative_step=False"):
+        nn.AdaFactor([w], 0.1)
