@@ -19,6 +19,7 @@ from cellnet.graph.jit import name_of
 from cellnet.graph.record import NeedsValuesError
 from cellnet.graph.report import FallbackWarning
 from cellnet.graph.trace import UntraceableError, specs_of, trace, try_trace
+from cellnet.kernels.target import materialized
 from cellnet.ops._conversion import cast
 from cellnet.ops._creation import full_like
 from cellnet.transforms.staging import State, Step, filled, run_staged
@@ -201,4 +202,8 @@ _warned: dict[Any, Any] = {}
 
 
 def _recompute(steps: Sequence[Step], before: State, arrays: Arrays) -> tuple[State, Arrays]:
-    return jax.checkpoint(lambda step, now: step(now, ()))(steps[0], before)  # type: ignore[no-any-return]
+    # Joining the inputs joins their gradients. XLA would put off the weights' and keep
+    # what those need.
+    leaves, structure = jax.tree.flatten((steps[0], before))
+    inputs = jax.tree.unflatten(structure, materialized(leaves))
+    return jax.checkpoint(lambda step, now: step(now, ()))(*inputs)  # type: ignore[no-any-return]
