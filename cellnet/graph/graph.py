@@ -30,7 +30,7 @@ from cellnet.graph.program import (
 )
 from cellnet.graph.record import SIDES, NotRepeatableError, Record
 from cellnet.graph.result import Result
-from cellnet.graph.snapshot import Opaque, Snapshot
+from cellnet.graph.snapshot import Opaque, Snapshot, tensor_probe
 
 #: Conditions behind at most this share of the steps are computed first. That costs less than
 #: running everything on a guess, with every write ready to be undone.
@@ -127,7 +127,11 @@ class Graph(Opaque):
         self.values = arguments.values
         self.outcomes = tuple(rule is not SIDES[False] for _, rule in record.conditions)
         self.successor: Callable[[], Graph | None] = lambda: None
-        self.guards = Guards(snapshot.places.values(), snapshot.probes, on_death)
+        unseen = [
+            t for t in record.found() if id(t) not in snapshot.objects and id(t) not in positions
+        ]
+        probes = [*snapshot.probes, *(tensor_probe(tensor, "a tensor") for tensor in unseen)]
+        self.guards = Guards(snapshot.places.values(), probes, on_death)
         self.owners = [reference(each, on_death) for each in arguments.objects]
         self._carried = [(c.place, c.before.layout, c.before.values) for c in carried]
         self._assigned = [each.place for each in carried if each.written]

@@ -345,6 +345,10 @@ class Record:
         assert value.source is not None
         return value.source
 
+    def found(self) -> list[Tensor]:
+        """List the Tensors from before the recording that it has used."""
+        return sources(self._outside.values())
+
     def live(self) -> list[Tensor]:
         """List the Tensors made by the recording that something still refers to."""
         return [tensor for holder in self._made if (tensor := holder()) is not None]

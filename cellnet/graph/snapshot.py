@@ -215,14 +215,12 @@ class Snapshot:
                 self._visit_attributes(value, f"{kind.__name__}.")
 
     def _visit_tensor(self, tensor: Tensor, owner: str) -> None:
-        facts = _TENSOR_FACTS
         if isinstance(tensor, Parameter):
-            facts = _PARAMETER_FACTS
             self._guard(Place(tensor, "_requires_grad", f"{owner}.", is_item=False, quiet=True))
         if tensor._is_state or tensor._hooks:
             self._guard(Place(tensor, "_hooks", f"{owner}.", is_item=False, quiet=True))
-        what = f"the shape, dtype, device or name of {owner}"
-        self._contents.append(self._probe(facts, tensor, what, quiet=True))
+        self.probes.append(tensor_probe(tensor, owner))
+        self._contents.append(self.probes[-1])
         if tensor._base is not None:  # its own attributes change as it is read
             self._guard(Place(tensor, "_base", f"{owner}.", is_item=False))
             self._open(vars(tensor), f"{owner}.", shared=True)
@@ -386,6 +384,13 @@ class Snapshot:
 
 _TENSOR_FACTS = operator.attrgetter("_spec")
 _PARAMETER_FACTS = operator.attrgetter("_spec", "_name")
+
+
+def tensor_probe(tensor: Tensor, owner: str) -> Probe:
+    """Guard what a program takes on trust about a tensor."""
+    facts = _PARAMETER_FACTS if isinstance(tensor, Parameter) else _TENSOR_FACTS
+    what = f"the shape, dtype, device or name of {owner}"
+    return Probe(facts, tensor, facts(tensor), what, quiet=True)
 
 
 def array_key(array: np.ndarray) -> Any:

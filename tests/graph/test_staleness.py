@@ -391,3 +391,12 @@ def test_a_function_whose_attributes_are_replaced():
     assert scaled(Tensor(2.0)).item() == 2
     holder.__dict__ = {"gain": 5}
     assert scaled(Tensor(2.0)).item() == 10
+
+
+def test_the_dtype_of_a_tensor_that_no_walk_reaches():
+    weight = Parameter(Tensor([1.0, 2.0]))
+    holder = ValueError(weight)  # whose arguments only C code knows of
+    doubled = cn.jit(lambda: holder.args[0] * 2)
+    doubled()
+    weight.set_dtype(cn.int32)
+    assert doubled().tolist() == [2, 4]
