@@ -4,12 +4,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from cellnet.core.arguments import flag, name_of, one_of, positive_int
+from cellnet.core.arguments import flag, one_of, positive_int
 from cellnet.core.dtypes import DTypeLike
 from cellnet.core.tensor import Tensor
 from cellnet.initializers._base import ARRAYS, InitializerLike
 from cellnet.nn._cell import Cell
-from cellnet.nn._weights import weight_and_bias
+from cellnet.nn._weights import group_count, weight_and_bias
 from cellnet.ops._convolution import convolve, convolve_transposed, output_padding_of
 from cellnet.ops._dense import bias_add
 from cellnet.ops._sliding import PerAxis, Sliding
@@ -35,12 +35,9 @@ class _Conv(Cell):
         super().__init__()
         self.in_channels = positive_int(self, "in_channels", in_channels)
         self.out_channels = positive_int(self, "out_channels", out_channels)
-        self.group = positive_int(self, "group", group)
-        if in_channels % group or out_channels % group:
-            raise ValueError(
-                f"{name_of(self)}: group, {group}, must divide in_channels and out_channels, got"
-                f" {in_channels} and {out_channels}."
-            )
+        self.group = group_count(
+            self, "group", group, in_channels=in_channels, out_channels=out_channels
+        )
         self.has_bias = flag(self, "has_bias", has_bias)
         self._sliding = sliding
         # MindSpore keeps a 1-d convolution as a 2-d one of height 1, in checkpoints too.

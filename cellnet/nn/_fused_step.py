@@ -218,11 +218,10 @@ def _have_specs(gradients: Any, specs: list[Spec]) -> bool:
         return False
 
 
-def check_gradients(
-    optimizer: Cell, gradients: Any, weights: Sequence[Parameter] = ()
-) -> list[Tensor]:
+def check_gradients(optimizer: Any, gradients: Any) -> list[Tensor]:
     """Refuse anything but one gradient like each parameter, on its device."""
-    owner, weights = type(optimizer).__name__, weights or vars(optimizer)["_parameters"]
+    owner = type(optimizer).__name__
+    weights = optimizer._parameters if isinstance(optimizer, Optimizer) else optimizer.parameters
     if _have_specs(gradients, list(map(_spec_of, weights))):
         return list(gradients)
     if not isinstance(gradients, tuple | list):

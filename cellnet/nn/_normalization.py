@@ -18,7 +18,7 @@ from cellnet.core.parameter import Parameter
 from cellnet.core.tensor import Tensor
 from cellnet.initializers._base import InitializerLike
 from cellnet.nn._cell import Cell
-from cellnet.nn._weights import new_parameter
+from cellnet.nn._weights import group_count, new_parameter
 from cellnet.ops._normalization import (
     Layout,
     by_own_statistics,
@@ -304,12 +304,8 @@ class GroupNorm(Cell):
         dtype: DTypeLike = None,
     ) -> None:
         super().__init__()
-        self.num_groups = positive_int(self, "num_groups", num_groups)
         self.num_channels = positive_int(self, "num_channels", num_channels)
-        if num_channels % num_groups:
-            raise ValueError(
-                f"GroupNorm: num_groups, {num_groups}, must divide num_channels, {num_channels}."
-            )
+        self.num_groups = group_count(self, "num_groups", num_groups, num_channels=num_channels)
         self.eps = non_negative(self, "eps", eps)
         self.affine = affine
         self.gamma, self.beta = _gamma_and_beta(

@@ -203,19 +203,18 @@ class Optimizer(Cell):
 
     def get_lr(self) -> Any:
         """Return the coming step's learning rate; if a group has `lr`, one for each parameter."""
-        if not self.dynamic_lr:
-            return self.learning_rate
-        if self.is_group_lr:
-            return _once_each(self._at_this_step, self.learning_rate)
-        return self._at_this_step(self.learning_rate)
+        return self._now(self.learning_rate, self.dynamic_lr, self.is_group_lr)
 
     def get_weight_decay(self) -> Any:
         """Return the coming step's weight decay; with groups, one for each parameter."""
-        if not self.dynamic_weight_decay:
-            return self.weight_decay
-        if self.is_group:
-            return _once_each(self._at_this_step, self.weight_decay)
-        return self._at_this_step(self.weight_decay)
+        return self._now(self.weight_decay, self.dynamic_weight_decay, self.is_group)
+
+    def _now(self, setting: Any, is_dynamic: bool, is_for_each: bool) -> Any:
+        if not is_dynamic:
+            return setting
+        return (
+            _once_each(self._at_this_step, setting) if is_for_each else self._at_this_step(setting)
+        )
 
     def _at_this_step(self, schedule: Tensor | Cell) -> Tensor:
         if isinstance(schedule, Tensor):

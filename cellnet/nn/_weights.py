@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from cellnet.core.arguments import name_of, positive_int
 from cellnet.core.dtypes import DTypeLike
 from cellnet.core.parameter import Parameter
 from cellnet.core.tracebacks import warn_user
@@ -47,3 +48,14 @@ def weight_and_bias(
         return weight, None
     bias_init = default if bias_init is None else bias_init
     return weight, new_parameter(layer, "bias_init", bias_init, (outputs,), weight.dtype, "bias")
+
+
+def group_count(owner: object, argument: str, groups: int, **channels: int) -> int:
+    """Return a number of groups that divides each of the named numbers of channels."""
+    groups = positive_int(owner, argument, groups)
+    if any(count % groups for count in channels.values()):
+        raise ValueError(
+            f"{name_of(owner)}: {argument}, {groups}, must divide {' and '.join(channels)}, got"
+            f" {' and '.join(map(str, channels.values()))}."
+        )
+    return groups

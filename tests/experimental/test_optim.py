@@ -60,6 +60,14 @@ def test_it_trains_in_a_step_cell(mode):
     assert [step(ops.ones((1, 1))).item() for _ in range(3)] == [1, 0.75, 0.5]
 
 
+def test_it_takes_accumulated_gradients():
+    w = cn.Parameter([0.0], "w")
+    accumulate = nn.GradientAccumulation(2, optim.SGD([w], 1.0))
+    for gradient in 1.0, 3.0:
+        accumulate(None, (cn.Tensor([gradient]),))
+    assert w.item() == -2
+
+
 def test_refusals():
     w = cn.Parameter([0.0], "w")
     optimizer = optim.AdamW([w])

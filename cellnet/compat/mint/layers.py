@@ -21,7 +21,7 @@ from cellnet.core.tensor import Tensor
 from cellnet.initializers._declare import declare
 from cellnet.initializers._mindspore import Normal
 from cellnet.nn._embedding import with_zero_row
-from cellnet.nn._weights import new_parameter, weight_and_bias
+from cellnet.nn._weights import group_count, new_parameter, weight_and_bias
 from cellnet.ops._convolution import output_padding_for, output_padding_of
 from cellnet.ops._normalization import Layout, by_own_statistics, by_running_statistics
 from cellnet.ops._padding import pad_axes
@@ -53,12 +53,9 @@ class _Conv(nn.Cell):
         super().__init__()
         self.in_channels = positive_int(self, "in_channels", in_channels)
         self.out_channels = positive_int(self, "out_channels", out_channels)
-        self.groups = positive_int(self, "groups", groups)
-        if in_channels % groups or out_channels % groups:
-            raise ValueError(
-                f"{name_of(self)}: groups, {groups}, must divide in_channels and out_channels, got"
-                f" {in_channels} and {out_channels}."
-            )
+        self.groups = group_count(
+            self, "groups", groups, in_channels=in_channels, out_channels=out_channels
+        )
         if isinstance(padding, str):
             self.padding: PerAxis | str = one_of(self, "padding", padding, ("same", "valid"))
         else:
@@ -228,12 +225,8 @@ class GroupNorm(nn.Cell):
         dtype: DTypeLike = None,
     ) -> None:
         super().__init__()
-        self.num_groups = positive_int(self, "num_groups", num_groups)
         self.num_channels = positive_int(self, "num_channels", num_channels)
-        if num_channels % num_groups:
-            raise ValueError(
-                f"GroupNorm: num_groups, {num_groups}, must divide num_channels, {num_channels}."
-            )
+        self.num_groups = group_count(self, "num_groups", num_groups, num_channels=num_channels)
         self.eps = non_negative(self, "eps", eps)
         self.affine = flag(self, "affine", affine)
         self.weight = _filled(self, "weight", 1, (num_channels,), dtype, affine)

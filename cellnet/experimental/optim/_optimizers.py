@@ -115,7 +115,7 @@ class _ByRule(Optimizer):
 
     def construct(self, gradients: Sequence[Tensor]) -> bool:
         """Take one step. The gradients are in the order of `parameters`."""
-        gradients = check_gradients(self, gradients, self.parameters)
+        gradients = check_gradients(self, gradients)
         steps = [
             (group, device, [start + place for place in places], *self._rule_for(group))
             for group, start, end in zip(
