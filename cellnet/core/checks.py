@@ -56,7 +56,7 @@ class Rule(NamedTuple):
         unpack = struct.Struct(f"{size}{spec.dtype.char.upper()}").unpack
         low, high, _ = self.arguments
         limit = min(high, np.iinfo(spec.dtype).max + 1) if low <= 0 else 0
-        return lambda array: max(unpack(array)) < limit or not self.offenders(array).size  # type: ignore[arg-type]
+        return lambda array: max(unpack(array)) < limit or not self.offenders(array).size
 
     def verify(self, array: jax.Array) -> None:
         """Raise if any element breaks the rule."""
