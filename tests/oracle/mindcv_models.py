@@ -51,7 +51,8 @@ MODELS = {
     "googlenet": ("googlenet", 64),
     "hrnet": ("hrnet_w32", 64),
     "inceptionv3": ("inception_v3", 299),
-    "inceptionv4": ("inception_v4", 107),
+    # At 107, its last batch norms see so few values that rounding moves the loss by 4e-4.
+    "inceptionv4": ("inception_v4", 171),
     "mae": ("mae_b_16_224_finetune", 224),
     "mixnet": ("mixnet_s", 64),
     "mlpmixer": ("mlp_mixer_s_p32", 224),
@@ -86,6 +87,9 @@ MODELS = {
     "xception": ("xception", 71),
     "xcit": ("xcit_tiny_12_p16_224", 224),
 }
+# With He's gain of 6, visformer's logits reach 1e6, where rounding decides what it attends to, and
+# hrnet's activations overflow the float16 to which it casts them.
+GAINS = {"visformer": 3, "hrnet": 1.5}
 
 
 def drawn(name, shape, gain):
@@ -105,11 +109,9 @@ def build(ms, family):
 
     name, side = MODELS[family]
     net = mindcv.create_model(name, num_classes=CLASSES)
-    # With He's gain, visformer's logits reach 1e6, and rounding decides where its attention goes.
-    gain = 3 if family == "visformer" else 6
     for path, parameter in net.parameters_and_names():
         if parameter.dtype == ms.float32 and (parameter.requires_grad or "moving_" in path):
-            values = drawn(path, parameter.shape, gain)
+            values = drawn(path, parameter.shape, GAINS.get(family, 6))
             parameter.set_data(ms.Tensor(np.asarray(values, np.float32)))
     images = np.random.default_rng(0).standard_normal((2, 3, side, side), np.float32)
     return net.set_train(False), ms.Tensor(images)
