@@ -85,10 +85,9 @@ class thor(Momentum):
         normed = {id(p) for c in cells if isinstance(c, LayerNorm) for p in c.trainable_params()}
         self._is_normed = tuple(key in normed for key in places)
         self._factored = tuple(layers)
-        self.factors: Any = CellList(
-            [_Factors(self, *each) for each in layers.items()], auto_prefix=False
-        )
-        for layer, factors in zip(layers.values(), self.factors, strict=True):
+        each_factors = [_Factors(self, *each) for each in layers.items()]
+        self.factors: Any = CellList(each_factors, auto_prefix=False)
+        for layer, factors in zip(layers.values(), each_factors, strict=True):
             layer._switch_wrapper(_Watch, False)
             layer._add_wrapper(_Watch(factors), outermost=False)
 
