@@ -11,11 +11,12 @@ back from its graph, and a training step in graph mode changes the parameters al
 largest difference over the largest expected magnitude. Both sides draw the same weights from each
 parameter's name, and train without dropout, as their random streams differ.
 
-Every error must be within `TOLERANCE`, with one exception. A ReLU or a maximum that rounding tips
-the other way changes a gradient by a jump, so some models' steps are not defined that finely in
-float32. Where a step misses, it is taken again in float64, from weights and images jittered by as
-much as float32 rounds. MindSpore's step and cellnet's must then both lie within twice the jittered
-steps' spread of the exact one. The whole takes about an hour of one core.
+Every error must be within `TOLERANCE`, with one exception. Batch norms in training magnify
+rounding, and a ReLU that it tips the other way changes a gradient by a jump, so some models' steps
+are not defined that finely in float32. Where a step or its loss misses, it is taken again in
+float64, from weights and images jittered by as much as float32 rounds. MindSpore's result and
+cellnet's must then both lie within twice the jittered ones' spread of the exact one. The whole
+takes about an hour of one core.
 """
 
 import argparse
@@ -51,8 +52,7 @@ MODELS = {
     "googlenet": ("googlenet", 64),
     "hrnet": ("hrnet_w32", 64),
     "inceptionv3": ("inception_v3", 299),
-    # At 107, its last batch norms see so few values that rounding moves the loss by 4e-4.
-    "inceptionv4": ("inception_v4", 171),
+    "inceptionv4": ("inception_v4", 107),
     "mae": ("mae_b_16_224_finetune", 224),
     "mixnet": ("mixnet_s", 64),
     "mlpmixer": ("mlp_mixer_s_p32", 224),
@@ -151,7 +151,7 @@ def train_step(ms, net, step, images):
 
 
 def float64_steps(cn, family):
-    """Yield the changes of the exact step, and then those of each jittered one."""
+    """Yield the loss and changes of the exact step, and then those of each jittered one."""
     net, images = build(cn, family)
     step = step_cell(cn, net.to(dtype=cn.float64))
     state = [(each, each.asnumpy()) for each in step.get_parameters() if each.dtype == cn.float64]
@@ -163,21 +163,22 @@ def float64_steps(cn, family):
     for amount in [0] + [JITTER] * JITTERED_STEPS:
         for parameter, start in state:
             parameter.set_data(jittered(start, amount))
-        yield train_step(cn, net, step, cn.Tensor(jittered(images.asnumpy(), amount)))[1]
+        yield train_step(cn, net, step, cn.Tensor(jittered(images.asnumpy(), amount)))
 
 
-def is_rounding(cn, family, ours, theirs):
-    """Judge whether float32's rounding explains two steps' difference, and give the figures."""
+def is_rounding(cn, family, missed):
+    """Judge whether rounding explains each of `{kind: (ours, theirs)}`, and give the figures."""
     with cn.using_mode(cn.GRAPH_MODE):
-        steps = float64_steps(cn, family)
-        exact = next(steps)
-        ours, theirs, spread = error(ours, exact), error(theirs, exact), 0.0
+        steps = (dict(zip(("loss", "step"), s, strict=True)) for s in float64_steps(cn, family))
+        exact, spread = next(steps), dict.fromkeys(missed, 0.0)
+        off = {kind: [error(each, exact[kind]) for each in missed[kind]] for kind in missed}
         for jittered in steps:
-            spread = max(spread, error(jittered, exact))
-            if explained := max(ours, theirs) <= 2 * spread:
+            for kind in missed:
+                spread[kind] = max(spread[kind], error(jittered[kind], exact[kind]))
+            if explained := all(max(off[kind]) <= 2 * spread[kind] for kind in missed):
                 break
-    figures = f"cellnet {ours:.1e}, MindSpore {theirs:.1e}, jittered {spread:.1e}"
-    return explained, f"from float64: {figures}"
+    line = "{} from float64: cellnet {:.1e}, MindSpore {:.1e}, jittered {:.1e}"
+    return explained, [line.format(kind, *off[kind], spread[kind]) for kind in missed]
 
 
 def record(family, path):
@@ -213,15 +214,15 @@ def check(family, path):
         errors["graph"] = max(error(net(images).asnumpy(), expected["logits"]) for _ in range(2))
         report = cn.explain(net)
         loss, changes = train_step(cn, net, step_cell(cn, net), images)
-    errors["loss"] = error(loss, expected["loss"])
-    errors["step"] = error(changes, expected["changes"])
+    trained = {"loss": (loss, expected["loss"]), "step": (changes, expected["changes"])}
+    errors |= {kind: error(*pair) for kind, pair in trained.items()}
     fallbacks = [str(each.message) for each in caught if each.category is cn.FallbackWarning]
     notes = [f"{kind} {value:.1e}" for kind, value in errors.items()]
-    agrees = {kind: value <= TOLERANCE for kind, value in errors.items()}
-    if not agrees["step"]:
-        agrees["step"], note = is_rounding(cn, family, changes, expected["changes"])
-        notes.append(note)
-    passed = all(agrees.values()) and report.graphs == 1 and not fallbacks
+    passed = all(errors[mode] <= TOLERANCE for mode in ("eager", "graph"))
+    passed &= report.graphs == 1 and not fallbacks
+    if missed := {kind: pair for kind, pair in trained.items() if not errors[kind] <= TOLERANCE}:
+        explained, figures = is_rounding(cn, family, missed)
+        passed, notes = passed and explained, notes + figures
     compiling = sum(event.seconds for event in report.events)
     notes.append(f"graphs {report.graphs} (compiled in {compiling:.0f} s)")
     return passed, ", ".join([*notes, *fallbacks[:1]])
