@@ -29,7 +29,7 @@ __all__ = ["DistributedGradReducer", "SyncBatchNorm"]
 
 
 class _NoGraphs(GraphCache):
-    def __call__(
+    def call(
         self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Any:
         return function(*args, **kwargs)

@@ -39,7 +39,7 @@ OPTIMIZERS = [
 
 @pytest.mark.parametrize("kind", OPTIMIZERS)
 def test_no_optimizer_slot_passes_for_a_wrapper(kind):
-    settings = {"learning_rate": 0.1, "momentum": 0.9}
+    settings = {"learning_rate": 0.1, "momentum": 0.9, "relative_step": False}
     known = inspect.signature(kind).parameters
     optimizer = kind(Net().trainable_params(), **{k: v for k, v in settings.items() if k in known})
     names = [each.name for each in optimizer.get_parameters()]
