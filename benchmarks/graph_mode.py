@@ -1,9 +1,10 @@
 """Time a 50-layer MLP's training step when its Python needs values, and watch memory.
 
-    python -m benchmarks.graph_mode cellnet-graph     (or cellnet-eager, mindspore-graph, torch)
+    python -m benchmarks.graph_mode cellnet-graph cellnet-eager torch     (or mindspore-graph)
     python -m benchmarks.graph_mode memory
 
-Run a peer with an interpreter that has it. Each line is the median time of a step, with Adam.
+Run peers with an interpreter that has them. The libraries take turns, and each line is the median
+time of a step, with Adam.
 """
 
 import gc
@@ -42,7 +43,8 @@ def through(blocks: Any, head: Any, relu: Any, case: str, x: Any, gain: float) -
 def with_cells(name: str, case: str, layers: int = LAYERS) -> tuple[Step, Any]:
     package, mode = name.split("-")
     cn: Any = importlib.import_module(package)
-    cn.set_context(mode=cn.GRAPH_MODE if mode == "graph" else cn.PYNATIVE_MODE)
+    if package == "mindspore":  # cellnet's two modes share a process, and `jit` works in either
+        cn.set_context(mode=cn.GRAPH_MODE if mode == "graph" else cn.PYNATIVE_MODE)
 
     class Net(cn.nn.Cell):
         def __init__(self) -> None:
@@ -99,17 +101,18 @@ def calls(step: Step, tensor: Any, case: str) -> Callable[[], Any]:
     return lambda: step(sides[next(order)], y, next(gains))
 
 
-def time_cases(name: str, cases: list[str]) -> None:
-    for case in cases:
-        if name.startswith("mindspore") and case in CASES[3:]:
-            continue  # It compiles again for each number, and cannot read values.
-        call = calls(*(with_torch(case) if name == "torch" else with_cells(name, case)), case)
-        times = []
-        for _ in range(11):
+def time_case(names: list[str], case: str) -> None:
+    if case in CASES[3:]:  # MindSpore compiles again for each number, and cannot read values
+        names = [name for name in names if not name.startswith("mindspore")]
+    steps = [with_torch(case) if name == "torch" else with_cells(name, case) for name in names]
+    turns = [(calls(*step, case), list[float]()) for step in steps]
+    for _ in range(17):
+        for call, times in turns:
             start = time.perf_counter()
             for _ in range(20):
                 call()
             times.append((time.perf_counter() - start) / 20)
+    for name, (_, times) in zip(names, turns, strict=True):
         print(f"{name}, {case}: {statistics.median(times[2:]) * 1e6:,.0f} µs", flush=True)
 
 
@@ -138,4 +141,5 @@ if __name__ == "__main__":
     if sys.argv[1:] == ["memory"]:
         watch_memory()
     else:
-        time_cases(sys.argv[1], sys.argv[2:] or list(CASES))
+        for each in CASES:
+            time_case(sys.argv[1:], each)

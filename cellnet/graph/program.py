@@ -208,7 +208,7 @@ def link(
 
     code, count = [], 0
     for step in steps:
-        code.append((step.plan, *map(number, step.inputs)))
+        code.append((step.plan, *[number(value) for value in step.inputs]))
         offsets[step] = count
         count += len(step.outputs)
     results = tuple(map(number, [*(write.new for write in writes), *outputs]))

@@ -155,10 +155,11 @@ class Record:
     def add(self, plan: Plan, operands: Sequence[Tensor]) -> list[Tensor]:
         if plan.device is None:
             self.fall_back("moves a tensor to another device, or uses one that JAX is tracing")
-        inputs = list(map(self.value_of, operands))  # first, as a view may add steps of its own
-        step = Step(next(self._numbers), plan, inputs)
-        for value in inputs:
+        inputs = []
+        for operand in operands:  # first, as a view may add steps of its own
+            inputs.append(value := self.value_of(operand))
             value.readers += 1
+        step = Step(next(self._numbers), plan, inputs)
         tensors = []
         for position, spec in enumerate(plan.outputs):
             value = Value(self, spec, None, step, position)
@@ -429,7 +430,9 @@ class Record:
         ]
         plan = None
         if self._policy is not None and (len(steps) > 1 or (writes and steps[0].plan.device)):
-            wanted = [value for value in results if value.readers > reads[value] or value.is_held()]
+            wanted = [
+                value for value in results if value.readers > reads.get(value, 0) or value.is_held()
+            ]
             writes, donated = donated_first(writes)
             program, inputs = link(steps, wanted, writes)
             plan = self._policy.admit(program)
