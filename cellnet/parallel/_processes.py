@@ -15,6 +15,7 @@ HEARTBEAT_SECONDS = 30
 WORLD = "world_group"
 
 _BACKENDS = (None, "nccl", "mccl", "hccl", "gloo")
+_BACKEND_WORLDS = ("nccl_world_group", "mccl_world_group", "hccl_world_group")  # MindSpore's names
 # The variables that JAX knows launchers by, each with the one that counts their processes.
 _DETECTED = {"SLURM_STEP_NODELIST": "SLURM_NTASKS", "OMPI_COMM_WORLD_RANK": "OMPI_COMM_WORLD_SIZE"}
 _SIZES = ("RANK_SIZE", "MS_WORKER_NUM", "WORLD_SIZE")
@@ -89,7 +90,7 @@ def release() -> None:
 
 def check_group(owner: str, group: object) -> None:
     """Refuse any group but that of all processes."""
-    if group is not None and group != WORLD:
+    if group not in (None, WORLD, *_BACKEND_WORLDS):
         raise NotImplementedError(
             f"{owner}: the only group is GlobalComm.WORLD_COMM_GROUP, got {group!r}. To split a"
             " model among some devices, give cellnet.parallel.Mesh a second axis."

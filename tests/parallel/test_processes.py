@@ -135,6 +135,7 @@ def test_what_cellnet_lacks_is_refused(monkeypatch):
     assert cn.get_auto_parallel_context("gradients_mean") is False
     with pytest.raises(NotImplementedError, match="the only group"):
         ops.AllReduce(group="pair")
+    assert communication.get_group_size("hccl_world_group") == 1
 
     cn.set_auto_parallel_context(parallel_mode="data_parallel", device_num=8)
     with pytest.raises(ValueError, match="device_num was set to 8, but it is 1"):
