@@ -26,7 +26,7 @@ from cellnet.compat.functional_idioms import (
     set_recursion_limit as set_recursion_limit,
 )
 from cellnet.compat.importer import serve_module_paths as _serve_module_paths
-from cellnet.core.context import get_context as get_context, set_context as set_context
+from cellnet.context import get_context as get_context, set_context as set_context
 from cellnet.core.devices import (
     Device as Device,
     devices as devices,
@@ -66,7 +66,6 @@ from cellnet.core.settings import (
     using_config as using_config,
     using_mode as using_mode,
 )
-from cellnet.core.symbols import make_deferrable as _make_deferrable
 from cellnet.core.tensor import Tensor as Tensor
 from cellnet.debug import MismatchError as MismatchError, verify as verify
 from cellnet.dtype import (
@@ -103,6 +102,7 @@ from cellnet.ops._construction import (
     from_numpy as from_numpy,
     tensor as tensor,
 )
+from cellnet.ops._deferrable import make_deferrable as _make_deferrable
 from cellnet.ops._properties import is_tensor as is_tensor
 from cellnet.ops._ranges import arange as arange
 from cellnet.ops._selection import nonzero as nonzero

@@ -16,18 +16,18 @@ import numpy as np
 
 from cellnet import nn
 from cellnet.core import dtypes
-from cellnet.core.arguments import function, positive_int, within
-from cellnet.core.autocast import call_under, cast_floats, converted
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.dtypes import DType, DTypeLike, as_dtype
 from cellnet.core.parameter import Parameter
 from cellnet.core.tensor import Tensor
-from cellnet.core.tracebacks import warn_user
 from cellnet.core.writes import update
-from cellnet.graph.snapshot import Opaque
+from cellnet.guards.tracked import Opaque
 from cellnet.nn._cell_wrappers import Precision
 from cellnet.nn._loss_scale import next_scale
 from cellnet.ops._gradient_tools import all_finite, scaled
+from cellnet.support.arguments import function, positive_int, within
+from cellnet.support.tracebacks import warn_user
+from cellnet.transforms.autocast import call_under, cast_floats, converted
 
 __all__ = [
     "DynamicLossScaleManager",

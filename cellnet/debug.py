@@ -18,11 +18,11 @@ from cellnet.core.random import get_rng_state, set_rng_state
 from cellnet.core.settings import GRAPH_MODE, PYNATIVE_MODE, config, using_config, using_mode
 from cellnet.core.tensor import Tensor
 from cellnet.core.writes import rebind
-from cellnet.graph.guards import is_atom, same
 from cellnet.graph.jit import Compiled, jit, name_of
 from cellnet.graph.report import FallbackWarning
-from cellnet.graph.snapshot import Opaque
-from cellnet.graph.undo import Restorable
+from cellnet.guards.tracked import Opaque
+from cellnet.guards.undo import Restorable
+from cellnet.guards.values import is_atom, same
 from cellnet.nn._cell import Cell
 from cellnet.transforms.staging import Transformed
 

@@ -8,16 +8,16 @@ from numbers import Integral, Number, Real
 from typing import Any
 
 from cellnet.compat.primitive import Primitive
-from cellnet.core.arguments import flag, positive_int
-from cellnet.core.autocast import cast_floats
 from cellnet.core.dtypes import DTypeLike, as_dtype
 from cellnet.core.parameter import Parameter
 from cellnet.core.state import state
 from cellnet.core.tensor import Tensor
-from cellnet.graph.snapshot import Opaque
+from cellnet.guards.tracked import Opaque
 from cellnet.nn._cell import Cell
 from cellnet.nn._maps import flat_map, hyper_map
 from cellnet.nn._training import chosen_gradients
+from cellnet.support.arguments import flag, positive_int
+from cellnet.transforms.autocast import cast_floats
 from cellnet.transforms.gradients import Gradient, value_and_grad
 
 __all__ = [

@@ -10,7 +10,7 @@ from types import FrameType, ModuleType
 from typing import Any
 
 from cellnet.compat.module_paths import HOMES
-from cellnet.core.missing import lacks
+from cellnet.support.missing import lacks
 
 #: The release of MindSpore whose behaviour cellnet has.
 MINDSPORE_VERSION = "2.10.0"

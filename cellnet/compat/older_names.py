@@ -12,7 +12,6 @@ from cellnet.compat.composite import hyper_add
 from cellnet.compat.functional_idioms import get_grad, identity
 from cellnet.compat.operators.arrays import MirrorPad, ScalarCast
 from cellnet.compat.respelling import respelled
-from cellnet.core.symbols import deferrable
 from cellnet.core.tensor import Tensor
 from cellnet.ops import (
     _activation,
@@ -23,6 +22,7 @@ from cellnet.ops import (
     _properties,
     _slicing,
 )
+from cellnet.ops._deferrable import deferrable
 from cellnet.transforms import gradients, jacobians, mapping
 
 

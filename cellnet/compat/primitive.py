@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
-from cellnet.core.symbols import deferrable
+from cellnet.ops._deferrable import deferrable
 
 __all__ = ["Primitive", "PrimitiveWithCheck", "PrimitiveWithInfer", "prim_attr_register"]
 

@@ -10,7 +10,7 @@ from typing import Any, Self
 import jax
 
 from cellnet.compat.runtime import synchronize
-from cellnet.core.arguments import integer
+from cellnet.support.arguments import integer
 from cellnet.train._callback import Callback, RunContext
 
 __all__ = [

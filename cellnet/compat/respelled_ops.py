@@ -4,9 +4,9 @@ from typing import Any
 
 from cellnet.compat.respelling import respelled
 from cellnet.core.dispatch import Operand
-from cellnet.core.symbols import deferrable
 from cellnet.core.tensor import Tensor
 from cellnet.ops import _arithmetic, _elementary, _extremes, _norms, _special
+from cellnet.ops._deferrable import deferrable
 from cellnet.transforms import control_flow
 
 __all__ = [

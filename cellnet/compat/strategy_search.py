@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cellnet.core.arguments import one_of
+from cellnet.support.arguments import one_of
 
 __all__ = ["set_algo_parameters"]
 

@@ -12,9 +12,9 @@ import numpy as np
 from jax.experimental.serialize_executable import deserialize_and_load, serialize
 
 from cellnet.core.devices import Device
-from cellnet.core.disk_cache import user_cache
 from cellnet.core.jax_internals import Executable, executable_of, hardware_fingerprint
 from cellnet.kernels.target import CPU_COMPILER_OPTIONS
+from cellnet.support.disk_cache import user_cache
 
 
 def build(traced: jax.stages.Traced, device: Device) -> Executable:

@@ -22,8 +22,8 @@ from cellnet.core.state import state
 from cellnet.core.symbols import Symbol, symbol_in
 from cellnet.core.tape import apply
 from cellnet.core.tensor import Tensor
-from cellnet.core.tracebacks import hide_internals, is_built_in
 from cellnet.kernels.target import ALONE, traced_as
+from cellnet.support.tracebacks import hide_internals, is_built_in
 
 #: An argument that callers give as a Tensor, number or array, and that arrives as an array.
 Operand: TypeAlias = Annotated[Any, "Operand"]

@@ -20,7 +20,7 @@ import jax
 import numpy as np
 
 from cellnet.core.tensor import Tensor
-from cellnet.core.tracebacks import Origin, hide_internals, is_built_in, is_users, origin_of
+from cellnet.support.tracebacks import Origin, hide_internals, is_built_in, is_users, origin_of
 
 _ARRAYS = (Tensor, np.ndarray, jax.Array)
 _LISTS = (list, tuple, range)

@@ -16,10 +16,10 @@ from cellnet.core import dtypes
 from cellnet.core.checks import raise_unread_checks
 from cellnet.core.devices import Device, DeviceLike, get_device, to_host
 from cellnet.core.dtypes import DType, DTypeLike, as_dtype
-from cellnet.core.missing import lacks
 from cellnet.core.settings import config
 from cellnet.core.spec import Spec, spec_of
 from cellnet.core.state import state
+from cellnet.support.missing import lacks
 
 if TYPE_CHECKING:
     from cellnet.ops._methods import TensorMethods

@@ -9,7 +9,7 @@ from types import MemberDescriptorType, SimpleNamespace
 from typing import Any, TypeAlias
 
 from cellnet.core.tensor import Tensor
-from cellnet.core.tracebacks import is_built_in
+from cellnet.support.tracebacks import is_built_in
 
 Structure: TypeAlias = Any  # None for a leaf, else (type, keys or None, children)
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from cellnet.core.arguments import positive_int
 from cellnet.dataset._checks import Rewiring, column_slots, padded_shape
 from cellnet.dataset._rows import (
     Pass,
@@ -21,6 +20,7 @@ from cellnet.dataset._rows import (
     unknown,
 )
 from cellnet.dataset._run import call_seeded
+from cellnet.support.arguments import positive_int
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cellnet.core import dtypes
-from cellnet.core.arguments import integer, number, positive_int
 from cellnet.core.tensor import Tensor, as_host_array
 from cellnet.dataset._rows import Array, pad_end
 from cellnet.graph.trace import under_gradient
+from cellnet.support.arguments import integer, number, positive_int
 
 _OWNER = "pad_to_bucket"
 _SMALLEST = 32  # a shorter bucket would rarely save the time that it takes to compile

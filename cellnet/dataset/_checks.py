@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from cellnet.core.arguments import integer, within
 from cellnet.dataset._rows import Row
+from cellnet.support.arguments import integer, within
 
 Names = str | Sequence[str]
 

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from cellnet.core.arguments import flag, fraction, function, integer, positive_int
 from cellnet.dataset import _batching as batching, _stages as stages, config
 from cellnet.dataset._batching import BatchSize, Edit, PadInfo
 from cellnet.dataset._checks import Names, Rewiring, column_list, column_slots
@@ -20,6 +19,7 @@ from cellnet.dataset._run import Run
 from cellnet.dataset._samplers import Sampled, reusable
 from cellnet.dataset._threads import worker_count
 from cellnet.dataset.transforms import Compose, Operation
+from cellnet.support.arguments import flag, fraction, function, integer, positive_int
 
 
 class DatasetCache:

@@ -5,7 +5,7 @@ import re
 import stat
 from pathlib import Path
 
-from cellnet.core.arguments import file_path
+from cellnet.support.arguments import file_path
 
 Folder = str | os.PathLike[str]
 

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import replace
 from typing import Any
 
-from cellnet.core.arguments import integer
 from cellnet.dataset import _stages as stages
 from cellnet.dataset._checks import Names, column_list
 from cellnet.dataset._dataset import Dataset
@@ -18,6 +17,7 @@ from cellnet.dataset._run import Run, call_seeded
 from cellnet.dataset._samplers import runs_once, sampled
 from cellnet.dataset._schema import Schema
 from cellnet.dataset._threads import worker_count
+from cellnet.support.arguments import integer
 
 _END = object()
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from cellnet.core.arguments import flag, function, integer
 from cellnet.dataset import _images as images
 from cellnet.dataset._dataset import Dataset, DatasetCache
 from cellnet.dataset._files import Folder, content_of, entries, existing_folder
@@ -14,6 +13,7 @@ from cellnet.dataset._pipeline import Traits
 from cellnet.dataset._rows import Positions, Row, Table
 from cellnet.dataset._samplers import sampled
 from cellnet.dataset._threads import spread, worker_count
+from cellnet.support.arguments import flag, function, integer
 
 
 class ImageFolderDataset(Dataset):

@@ -8,13 +8,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from cellnet.core.arguments import integer, positive_int
 from cellnet.dataset import _stages as stages, config
 from cellnet.dataset._checks import Names, column_list, column_slots
 from cellnet.dataset._iterators import EpochIterator, to_tensor
 from cellnet.dataset._rows import Pass, Row
 from cellnet.dataset._run import Run
 from cellnet.dataset._threads import prefetch
+from cellnet.support.arguments import integer, positive_int
 
 T = TypeVar("T")
 

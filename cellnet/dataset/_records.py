@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from cellnet.core.arguments import file_path
 from cellnet.dataset._checks import column_list
 from cellnet.dataset._dataset import Dataset, DatasetCache
 from cellnet.dataset._pipeline import Traits
@@ -19,6 +18,7 @@ from cellnet.dataset._rows import Array, Positions, Row, Table
 from cellnet.dataset._run import Run
 from cellnet.dataset._samplers import Sampled, sampled
 from cellnet.dataset._schema import Schema
+from cellnet.support.arguments import file_path
 
 File = str | os.PathLike[str]
 Files = File | Sequence[File]
@@ -284,7 +284,7 @@ def _spans(path: Path) -> Array:
 
 @functools.cache
 def _example_class() -> Any:
-    from cellnet.core.protobuf import message_classes
+    from cellnet.support.protobuf import message_classes
 
     return message_classes(_EXAMPLE)["Example"]
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from cellnet.core.arguments import positive_int
 from cellnet.dataset import config
+from cellnet.support.arguments import positive_int
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from cellnet.core.arguments import integer, non_negative, positive, positive_int
 from cellnet.dataset._rows import Array
 from cellnet.dataset.transforms import BatchTransform
 from cellnet.dataset.vision._geometry import Border as BorderType
+from cellnet.support.arguments import integer, non_negative, positive, positive_int
 
 __all__ = [
     "AmplitudeToDB",

@@ -5,7 +5,7 @@ import random
 from dataclasses import dataclass, field
 
 from cellnet.core import random as core_random
-from cellnet.core.arguments import integer, positive_int
+from cellnet.support.arguments import integer, positive_int
 
 __all__ = [
     "get_num_parallel_workers",

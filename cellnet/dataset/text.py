@@ -17,13 +17,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from cellnet.core.arguments import integer, positive_int
 from cellnet.core.dtypes import as_dtype
 from cellnet.dataset._checks import Names
 from cellnet.dataset._dataset import Dataset
 from cellnet.dataset._records import text_lines
 from cellnet.dataset._rows import Array
 from cellnet.dataset.transforms import BatchTransform, Transform
+from cellnet.support.arguments import integer, positive_int
 
 __all__ = [
     "BasicTokenizer",

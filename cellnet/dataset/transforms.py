@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from cellnet.core.arguments import fraction, positive_int
 from cellnet.core.dtypes import as_dtype
 from cellnet.core.refusals import name_constructor_refusals
-from cellnet.core.tracebacks import is_built_in
 from cellnet.dataset._checks import padded_shape
 from cellnet.dataset._images import is_pil
 from cellnet.dataset._rows import Array, pad_end
 from cellnet.dataset._run import row_rng
+from cellnet.support.arguments import fraction, positive_int
+from cellnet.support.tracebacks import is_built_in
 
 __all__ = [
     "Compose",

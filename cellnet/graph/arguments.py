@@ -12,8 +12,7 @@ from cellnet.core import trees
 from cellnet.core.spec import Spec
 from cellnet.core.tensor import Tensor
 from cellnet.core.views import View
-from cellnet.graph.guards import atom_key, is_atom
-from cellnet.graph.snapshot import MAX_ARRAY_BYTES, array_key
+from cellnet.guards.values import MAX_ARRAY_BYTES, array_key, atom_key, is_atom
 
 #: The tensors that are inputs by position. Others, such as Parameters, count by identity.
 PLAIN = frozenset({Tensor, View})

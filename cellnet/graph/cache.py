@@ -13,7 +13,6 @@ from typing import Any
 from cellnet.core.plan import Plan
 from cellnet.core.state import state
 from cellnet.core.tensor import Tensor
-from cellnet.core.tracebacks import user_line
 from cellnet.graph.arguments import (
     PLAIN,
     Arguments,
@@ -21,12 +20,14 @@ from cellnet.graph.arguments import (
     take_apart,
 )
 from cellnet.graph.graph import Graph, Miss
-from cellnet.graph.guards import MISSING
 from cellnet.graph.program import Program
 from cellnet.graph.record import Fallback
 from cellnet.graph.recorded_call import RecordedCall
 from cellnet.graph.report import Event, FallbackError, FallbackWarning
-from cellnet.graph.snapshot import Code, Opaque
+from cellnet.guards.names import Code
+from cellnet.guards.places import MISSING
+from cellnet.guards.tracked import Opaque
+from cellnet.support.tracebacks import user_line
 
 MAX_LAYOUTS = 64  # sets of argument shapes, for each function
 MAX_GRAPHS = 8  # for each layout

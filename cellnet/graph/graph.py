@@ -15,7 +15,6 @@ from cellnet.core.plan import Plan
 from cellnet.core.tensor import Tensor, polled
 from cellnet.core.views import View
 from cellnet.graph.arguments import PLAIN, Arguments, take_apart
-from cellnet.graph.guards import Guards, Place, reference
 from cellnet.graph.program import (
     Condition,
     Launcher,
@@ -30,7 +29,10 @@ from cellnet.graph.program import (
 )
 from cellnet.graph.record import SIDES, NotRepeatableError, Record
 from cellnet.graph.result import Result
-from cellnet.graph.snapshot import Opaque, Snapshot, tensor_probe
+from cellnet.guards.guards import Guards
+from cellnet.guards.places import Place, reference, tensor_probe
+from cellnet.guards.snapshot import Snapshot
+from cellnet.guards.tracked import Opaque
 
 #: Conditions behind at most this share of the steps are computed first. That costs less than
 #: running everything on a guess, with every write ready to be undone.

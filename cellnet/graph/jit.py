@@ -10,10 +10,10 @@ from typing import Any, TypeVar, overload
 
 from cellnet.core.settings import config
 from cellnet.core.state import state
-from cellnet.core.tracebacks import hide_internals
 from cellnet.graph.cache import GraphCache
 from cellnet.graph.report import Explanation
-from cellnet.graph.tracked import Tracked
+from cellnet.guards.tracked import Tracked
+from cellnet.support.tracebacks import hide_internals
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -23,7 +23,6 @@ from cellnet.core.tape import Tape, alias, apply, note_overwrite, pass_gradient
 from cellnet.core.tensor import Tensor, wrap
 from cellnet.core.views import View
 from cellnet.core.writes import assign
-from cellnet.graph.effects import Watcher
 from cellnet.graph.program import (
     Condition,
     Program,
@@ -36,6 +35,7 @@ from cellnet.graph.program import (
     sources,
     steps_behind,
 )
+from cellnet.guards.effects import Watcher
 
 MAX_BRANCHES = 64  # on tensors, in one graph
 

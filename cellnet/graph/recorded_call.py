@@ -8,19 +8,20 @@ from typing import TYPE_CHECKING, Any
 from cellnet.core import trees
 from cellnet.core.buffers import interrupts_delayed
 from cellnet.core.plan import Plan
-from cellnet.core.tracebacks import user_line
 from cellnet.graph.arguments import (
     classes_in,
     describe_new_value,
     take_apart,
 )
 from cellnet.graph.graph import Carried, Graph
-from cellnet.graph.guards import MISSING, Place
 from cellnet.graph.program import Program
 from cellnet.graph.record import Fallback, NotRepeatableError, Record
 from cellnet.graph.report import Event
 from cellnet.graph.result import own_attributes
-from cellnet.graph.snapshot import Code, Snapshot
+from cellnet.guards.names import Code
+from cellnet.guards.places import MISSING, Place
+from cellnet.guards.snapshot import Snapshot
+from cellnet.support.tracebacks import user_line
 
 if TYPE_CHECKING:
     from cellnet.graph.cache import GraphCache

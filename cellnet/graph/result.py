@@ -11,10 +11,10 @@ from cellnet.core import trees, views
 from cellnet.core.strides import Layout
 from cellnet.core.tensor import Tensor
 from cellnet.core.views import View
-from cellnet.graph.guards import is_atom
 from cellnet.graph.record import NotRepeatableError, Record
-from cellnet.graph.snapshot import Snapshot
-from cellnet.graph.tracked import Tracked
+from cellnet.guards.snapshot import Snapshot
+from cellnet.guards.tracked import Tracked
+from cellnet.guards.values import is_atom
 
 
 class Result:

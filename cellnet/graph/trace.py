@@ -18,13 +18,13 @@ from cellnet.core.checks import Rule
 from cellnet.core.spec import Spec
 from cellnet.core.state import state, unrecorded
 from cellnet.core.tensor import Tensor
-from cellnet.core.tracebacks import is_users, user_line
 from cellnet.graph.counters import is_count, is_exact
-from cellnet.graph.effects import Watcher
 from cellnet.graph.program import Program, Value, link, sources, steps_behind
 from cellnet.graph.record import Fallback, NeedsValuesError, Record
-from cellnet.graph.snapshot import Code
-from cellnet.graph.undo import Restorable
+from cellnet.guards.effects import Watcher
+from cellnet.guards.names import Code
+from cellnet.guards.undo import Restorable
+from cellnet.support.tracebacks import is_users, user_line
 
 
 class UntraceableError(TypeError):

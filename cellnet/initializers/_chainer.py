@@ -9,13 +9,13 @@ import operator
 from collections.abc import Callable
 from typing import ClassVar
 
-from cellnet.core.arguments import finite, fraction, interval, non_negative, one_of
 from cellnet.core.dtypes import DType, DTypeLike
 from cellnet.initializers import _distributions, _fills
 from cellnet.initializers._base import BuiltIn, ConstantLike, RngLike, constant_value
 from cellnet.initializers._checks import Shape, require_shape
 from cellnet.initializers._fans import MODES
 from cellnet.initializers._fills import Fill
+from cellnet.support.arguments import finite, fraction, interval, non_negative, one_of
 
 
 class _Filled(BuiltIn):

@@ -2,7 +2,7 @@
 
 from typing import TypeAlias
 
-from cellnet.core.arguments import name_of
+from cellnet.support.arguments import name_of
 
 Shape: TypeAlias = tuple[int, ...]
 

@@ -7,7 +7,6 @@ from typing import Any, TypeAlias, cast
 
 import numpy as np
 
-from cellnet.core.arguments import as_shape
 from cellnet.core.devices import DeviceLike, get_device
 from cellnet.core.dtypes import DType, DTypeLike, as_dtype
 from cellnet.core.settings import config
@@ -18,6 +17,7 @@ from cellnet.initializers._checks import Shape
 from cellnet.initializers._fills import Fill
 from cellnet.initializers._foreign import InPlace, check_callable, fill_with_callable, plan_callable
 from cellnet.initializers._mindspore import class_named
+from cellnet.support.arguments import as_shape
 
 ShapeLike: TypeAlias = int | Sequence[int]
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from cellnet.core.arguments import finite, one_of
+from cellnet.support.arguments import finite, one_of
 
 MODES = ("fan_in", "fan_out", "fan_avg", "fan_geo_avg")
 

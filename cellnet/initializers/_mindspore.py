@@ -2,7 +2,6 @@
 
 from functools import cache
 
-from cellnet.core.arguments import finite, fraction, interval, non_negative, one_of
 from cellnet.core.dtypes import DType
 from cellnet.initializers import _distributions, _fills
 from cellnet.initializers._base import BuiltIn, ConstantLike, constant_value
@@ -11,6 +10,7 @@ from cellnet.initializers._chainer import Dirac, One, VarianceScaling, Zero
 from cellnet.initializers._checks import Shape, require_shape
 from cellnet.initializers._fans import fan, gain
 from cellnet.initializers._fills import Fill
+from cellnet.support.arguments import finite, fraction, interval, non_negative, one_of
 
 
 class Constant(BuiltIn):

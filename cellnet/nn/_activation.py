@@ -5,7 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from cellnet.core.arguments import (
+from cellnet.core.dtypes import DTypeLike
+from cellnet.core.tensor import Tensor
+from cellnet.initializers._base import InitializerLike
+from cellnet.nn._cell import Cell
+from cellnet.nn._weights import new_parameter
+from cellnet.ops import _activation as functions
+from cellnet.ops._elementary import sigmoid, tanh
+from cellnet.support.arguments import (
     finite,
     flag,
     integer,
@@ -15,13 +22,6 @@ from cellnet.core.arguments import (
     number,
     positive_int,
 )
-from cellnet.core.dtypes import DTypeLike
-from cellnet.core.tensor import Tensor
-from cellnet.initializers._base import InitializerLike
-from cellnet.nn._cell import Cell
-from cellnet.nn._weights import new_parameter
-from cellnet.ops import _activation as functions
-from cellnet.ops._elementary import sigmoid, tanh
 
 __all__ = [
     "CELU",

@@ -2,11 +2,11 @@
 
 from typing import Any, ClassVar
 
-from cellnet.core.arguments import flag
 from cellnet.core.tensor import Tensor
 from cellnet.nn._cell import Cell
 from cellnet.ops import _adaptive_pooling as functions
 from cellnet.ops._adaptive_pooling import OutputSize, output_sizes
+from cellnet.support.arguments import flag
 
 __all__ = [
     "AdaptiveAvgPool1d",

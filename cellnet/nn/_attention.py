@@ -1,6 +1,5 @@
 """Multi-head attention."""
 
-from cellnet.core.arguments import flag, fraction, positive_int
 from cellnet.core.dtypes import DTypeLike
 from cellnet.core.parameter import Parameter
 from cellnet.core.tensor import Tensor
@@ -8,6 +7,7 @@ from cellnet.nn._cell import Cell
 from cellnet.nn._dense import Dense
 from cellnet.nn._weights import new_parameter
 from cellnet.ops._attention import multi_head_attention_forward
+from cellnet.support.arguments import flag, fraction, positive_int
 
 __all__ = ["MultiheadAttention"]
 

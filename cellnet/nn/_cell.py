@@ -19,13 +19,13 @@ from cellnet.core.settings import GRAPH_MODE, config
 from cellnet.core.state import state
 from cellnet.core.symbols import Symbol, symbol_in
 from cellnet.core.tensor import Tensor
-from cellnet.core.tracebacks import hide_internals, is_built_in, warn_user
 from cellnet.graph.cache import GraphCache
-from cellnet.graph.tracked import Tracked
+from cellnet.guards.tracked import Tracked
 from cellnet.nn._cell_extras import CellExtras
 from cellnet.nn._hooks import Hooks
 from cellnet.ops._conversion import destination
 from cellnet.parallel._mesh import Mesh
+from cellnet.support.tracebacks import hide_internals, is_built_in, warn_user
 from cellnet.transforms.passes import call_noted, is_noting
 
 

@@ -20,10 +20,10 @@ from cellnet.core.dtypes import DTypeLike, as_dtype
 from cellnet.core.parameter import UNNAMED, Parameter
 from cellnet.core.settings import GRAPH_MODE, using_config, using_mode
 from cellnet.core.tensor import Tensor
-from cellnet.core.tracebacks import warn_user
 from cellnet.core.writes import assign
-from cellnet.graph.tracked import Tracked
+from cellnet.guards.tracked import Tracked
 from cellnet.nn._cell_wrappers import DeclaredInputs, Precision
+from cellnet.support.tracebacks import warn_user
 
 if TYPE_CHECKING:
     from cellnet.nn._cell import Cell, Wrapper

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import jax
 
 from cellnet.core import trees
-from cellnet.core.autocast import Policy, call_under, cast_floats, converted, is_floating
 from cellnet.core.dtypes import DType
 from cellnet.core.tensor import ANY_RANK, Tensor
-from cellnet.core.tracebacks import is_built_in
+from cellnet.support.tracebacks import is_built_in
+from cellnet.transforms.autocast import Policy, call_under, cast_floats, converted, is_floating
 
 if TYPE_CHECKING:
     from cellnet.nn._cell import Cell

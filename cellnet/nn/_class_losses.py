@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from cellnet.core.arguments import flag, fraction, integer, non_negative, positive_int
 from cellnet.core.dispatch import Operand
 from cellnet.core.random import next_key
 from cellnet.core.tensor import Tensor
@@ -12,6 +11,7 @@ from cellnet.nn._losses import LossBase
 from cellnet.ops import _class_losses as classes, _probability_losses as probabilities
 from cellnet.ops._ctc import ctc_loss
 from cellnet.ops._loss_parts import paired
+from cellnet.support.arguments import flag, fraction, integer, non_negative, positive_int
 
 __all__ = [
     "BCELoss",

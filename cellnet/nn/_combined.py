@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from cellnet.core.arguments import flag
 from cellnet.core.tensor import Tensor
 from cellnet.initializers._base import InitializerLike
 from cellnet.nn._activation import LeakyReLU, as_activation
@@ -11,6 +10,7 @@ from cellnet.nn._convolution import Conv2d
 from cellnet.nn._dense import Dense
 from cellnet.nn._normalization import BatchNorm1d, BatchNorm2d
 from cellnet.ops._sliding import PerAxis
+from cellnet.support.arguments import flag
 
 __all__ = ["Conv2dBnAct", "DenseBnAct"]
 

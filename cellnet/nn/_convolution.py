@@ -4,7 +4,6 @@ from typing import ClassVar
 
 import numpy as np
 
-from cellnet.core.arguments import flag, one_of, positive_int
 from cellnet.core.dtypes import DTypeLike
 from cellnet.core.tensor import Tensor
 from cellnet.initializers._base import ARRAYS, InitializerLike
@@ -13,6 +12,7 @@ from cellnet.nn._weights import group_count, weight_and_bias
 from cellnet.ops._convolution import convolve, convolve_transposed, output_padding_of
 from cellnet.ops._dense import bias_add
 from cellnet.ops._sliding import PerAxis, Sliding
+from cellnet.support.arguments import flag, one_of, positive_int
 
 __all__ = ["Conv1d", "Conv1dTranspose", "Conv2d", "Conv2dTranspose", "Conv3d", "Conv3dTranspose"]
 

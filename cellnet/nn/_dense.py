@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from cellnet.core.arguments import flag, positive_int
 from cellnet.core.dtypes import DTypeLike
 from cellnet.core.tensor import Tensor
 from cellnet.initializers._base import InitializerLike
@@ -10,6 +9,7 @@ from cellnet.nn._activation import as_activation
 from cellnet.nn._cell import Cell
 from cellnet.nn._weights import weight_and_bias
 from cellnet.ops._dense import bidense, dense
+from cellnet.support.arguments import flag, positive_int
 
 __all__ = ["BiDense", "Bilinear", "Dense", "Linear"]
 

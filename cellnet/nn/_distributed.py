@@ -7,7 +7,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from cellnet.core.arguments import flag, positive_int
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.dtypes import DTypeLike
 from cellnet.core.parameter import Parameter
@@ -24,6 +23,7 @@ from cellnet.ops._operands import float_input
 from cellnet.parallel._collectives import broadcast_parameters, stacked, summed
 from cellnet.parallel._context import get_auto_parallel_context
 from cellnet.parallel._processes import WORLD, check_group, get_group_size
+from cellnet.support.arguments import flag, positive_int
 
 __all__ = ["DistributedGradReducer", "SyncBatchNorm"]
 

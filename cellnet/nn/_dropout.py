@@ -2,12 +2,12 @@
 
 from typing import ClassVar
 
-from cellnet.core.arguments import fraction
 from cellnet.core.dtypes import DTypeLike
 from cellnet.core.tensor import Tensor
-from cellnet.core.tracebacks import warn_user
 from cellnet.nn._cell import Cell
 from cellnet.ops._dropout import drop
+from cellnet.support.arguments import fraction
+from cellnet.support.tracebacks import warn_user
 
 __all__ = ["Dropout", "Dropout1d", "Dropout2d", "Dropout3d"]
 

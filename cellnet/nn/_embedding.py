@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cellnet.core.arguments import flag, integer, name_of, non_negative, one_of, positive_int
 from cellnet.core.dtypes import DTypeLike
 from cellnet.core.parameter import Parameter
 from cellnet.core.tensor import Deferred, Tensor
@@ -14,6 +13,7 @@ from cellnet.initializers._declare import declare
 from cellnet.nn._cell import Cell
 from cellnet.nn._weights import new_parameter
 from cellnet.ops._embedding import checked_ids, rows_of
+from cellnet.support.arguments import flag, integer, name_of, non_negative, one_of, positive_int
 
 __all__ = ["Embedding", "EmbeddingLookup"]
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from cellnet.core import dtypes
-from cellnet.core.arguments import finite, flag, integer, number, per_axis, positive, positive_int
 from cellnet.core.dispatch import Operand
 from cellnet.core.tensor import Tensor
 from cellnet.nn._cell import Cell
@@ -17,6 +16,15 @@ from cellnet.ops._reduction import logsumexp, var_mean
 from cellnet.ops._selection import one_hot
 from cellnet.ops._shape import swapaxes
 from cellnet.ops._special import digamma, igamma, lgamma
+from cellnet.support.arguments import (
+    finite,
+    flag,
+    integer,
+    number,
+    per_axis,
+    positive,
+    positive_int,
+)
 
 __all__ = [
     "ClipByNorm",

@@ -21,12 +21,12 @@ from cellnet.core.settings import using_config
 from cellnet.core.spec import Spec
 from cellnet.core.state import edits, note_effect
 from cellnet.core.tensor import Tensor, as_tensor
-from cellnet.core.tracebacks import is_built_in
 from cellnet.core.writes import rebind, update
 from cellnet.initializers._fills import constant
 from cellnet.kernels.updates import small_ones_last
 from cellnet.nn._cell import Cell
 from cellnet.nn._optimizer import Optimizer, centralized, decayed
+from cellnet.support.tracebacks import is_built_in
 
 Rule = Callable[..., tuple[jax.Array, ...]]
 

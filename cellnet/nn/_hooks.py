@@ -14,7 +14,7 @@ from cellnet.core.dtypes import DIFFERENTIABLE
 from cellnet.core.spec import Spec
 from cellnet.core.state import state
 from cellnet.core.tensor import Tensor
-from cellnet.graph.tracked import Tracked
+from cellnet.guards.tracked import Tracked
 from cellnet.transforms.custom import (
     RECOMPUTE_HINTS,
     call_recomputed,

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from cellnet.core.arguments import finite, fraction, one_of, per_axis, positive, positive_int
 from cellnet.core.dispatch import as_option
 from cellnet.core.tensor import Tensor
 from cellnet.nn._cell import Cell
@@ -11,6 +10,7 @@ from cellnet.ops import _patches
 from cellnet.ops._image_quality import psnr, ssim
 from cellnet.ops._resize import Scale, check_interpolation, interpolate
 from cellnet.ops._sliding import PerAxis, Sliding
+from cellnet.support.arguments import finite, fraction, one_of, per_axis, positive, positive_int
 
 __all__ = [
     "PSNR",

@@ -8,7 +8,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from cellnet.core import dtypes
-from cellnet.core.arguments import positive, positive_int
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.parameter import Parameter
 from cellnet.core.tensor import Tensor
@@ -19,6 +18,7 @@ from cellnet.nn._optimizer import Optimizer
 from cellnet.nn._training import TrainOneStepCell
 from cellnet.nn._wrapping_optimizers import step_if
 from cellnet.ops._gradient_tools import all_finite, scaled
+from cellnet.support.arguments import positive, positive_int
 
 __all__ = [
     "DynamicLossScaleUpdateCell",

@@ -1,11 +1,11 @@
 """The base of all losses, and those for predicting numbers. `ops` states the formulas."""
 
-from cellnet.core.arguments import flag, non_negative, one_of, positive
 from cellnet.core.dispatch import Operand
 from cellnet.core.tensor import Tensor
 from cellnet.nn._cell import Cell
 from cellnet.ops import _arithmetic, _conversion, _reduction, _regression_losses as numbers
 from cellnet.ops._loss_parts import REDUCTIONS, weighted_loss
+from cellnet.support.arguments import flag, non_negative, one_of, positive
 
 __all__ = [
     "GaussianNLLLoss",

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from cellnet.core.arguments import flag, integer, number, within
 from cellnet.core.dispatch import Operand
 from cellnet.core.tensor import Tensor
 from cellnet.nn._losses import LossBase
 from cellnet.ops import _margin_losses as margins
+from cellnet.support.arguments import flag, integer, number, within
 
 __all__ = [
     "CosineEmbeddingLoss",

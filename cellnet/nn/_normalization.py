@@ -3,16 +3,6 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from cellnet.core.arguments import (
-    finite,
-    flag,
-    fraction,
-    integer,
-    name_of,
-    non_negative,
-    one_of,
-    positive_int,
-)
 from cellnet.core.dtypes import DTypeLike
 from cellnet.core.parameter import Parameter
 from cellnet.core.tensor import Tensor
@@ -30,6 +20,16 @@ from cellnet.ops._normalization import (
 )
 from cellnet.ops._operator_forms import moments_from
 from cellnet.ops._sliding import is_channels_last
+from cellnet.support.arguments import (
+    finite,
+    flag,
+    fraction,
+    integer,
+    name_of,
+    non_negative,
+    one_of,
+    positive_int,
+)
 
 __all__ = [
     "LRN",

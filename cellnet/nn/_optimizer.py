@@ -11,7 +11,6 @@ import jax
 import numpy as np
 
 from cellnet.core import dtypes
-from cellnet.core.arguments import flag, non_negative, positive
 from cellnet.core.checks import require_range
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.parameter import Parameter, ParameterTuple
@@ -21,6 +20,7 @@ from cellnet.nn._containers import CellList
 from cellnet.nn._maps import flat_map, hyper_map
 from cellnet.ops._assignment import assign_add
 from cellnet.ops._gradient_tools import scaled
+from cellnet.support.arguments import flag, non_negative, positive
 
 __all__ = ["Optimizer", "opt_init_args_register"]
 

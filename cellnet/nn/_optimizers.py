@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cellnet.core.arguments import finite, flag, fraction, non_negative, positive, within
 from cellnet.core.checks import Rule, require
 from cellnet.core.parameter import ParameterTuple
 from cellnet.core.tensor import Tensor
@@ -14,6 +13,7 @@ from cellnet.nn import _update_rules as rules
 from cellnet.nn._cell import Cell
 from cellnet.nn._fused_step import FusedOptimizer, like_weights, slot_for
 from cellnet.nn._optimizer import LearningRate, Parameters
+from cellnet.support.arguments import finite, flag, fraction, non_negative, positive, within
 
 __all__ = [
     "ASGD",

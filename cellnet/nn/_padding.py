@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from cellnet.core.arguments import name_of, number, one_of, per_axis
 from cellnet.core.tensor import Tensor
 from cellnet.nn._cell import Cell
 from cellnet.ops._padding import pad, pad_axes
 from cellnet.ops._sliding import PerAxis
+from cellnet.support.arguments import name_of, number, one_of, per_axis
 
 __all__ = [
     "ConstantPad1d",

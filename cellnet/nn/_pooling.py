@@ -2,13 +2,13 @@
 
 from typing import Any, ClassVar
 
-from cellnet.core.arguments import flag, per_axis, positive_int
 from cellnet.core.dispatch import as_option
 from cellnet.core.tensor import Tensor
 from cellnet.nn._cell import Cell
 from cellnet.ops._fractional_pooling import Ratio, fractional_max_pool
 from cellnet.ops._pooling import avg_pool, lp_pool, max_pool, max_unpool, pool_window, power_of
 from cellnet.ops._sliding import PerAxis
+from cellnet.support.arguments import flag, per_axis, positive_int
 
 __all__ = [
     "AvgPool1d",

@@ -2,7 +2,6 @@
 
 from typing import Any, cast
 
-from cellnet.core.arguments import flag, number, one_of, positive_int
 from cellnet.core.checks import require_range
 from cellnet.core.dtypes import DTypeLike
 from cellnet.core.parameter import Parameter, ParameterTuple
@@ -13,6 +12,7 @@ from cellnet.initializers._declare import declare
 from cellnet.kernels.recurrent import Kind
 from cellnet.nn._cell import Cell
 from cellnet.ops._recurrent import recurrent_cell, recurrent_stack
+from cellnet.support.arguments import flag, number, one_of, positive_int
 
 __all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNCell", "RNNCellBase"]
 

@@ -5,11 +5,11 @@ from typing import Any
 
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from cellnet.core.arguments import integer, per_axis
 from cellnet.core.tensor import Tensor
 from cellnet.nn._cell import Cell
 from cellnet.ops._joining import stack, unstack
 from cellnet.ops._shape import flatten, merge_axes, moveaxis, unflatten
+from cellnet.support.arguments import integer, per_axis
 
 __all__ = ["Flatten", "Identity", "TimeDistributed", "Unflatten"]
 

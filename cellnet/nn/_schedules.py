@@ -12,10 +12,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from cellnet.core import dtypes
-from cellnet.core.arguments import flag, non_negative, positive, positive_int, within
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.tensor import Tensor
 from cellnet.nn._cell import Cell
+from cellnet.support.arguments import flag, non_negative, positive, positive_int, within
 
 __all__ = [
     "CosineDecayLR",

@@ -9,7 +9,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from cellnet.core.arguments import flag, integer, non_negative, positive, positive_int
 from cellnet.core.checks import require_range
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.parameter import Parameter
@@ -27,6 +26,7 @@ from cellnet.nn._optimizers import Momentum
 from cellnet.ops._dense import dense
 from cellnet.ops._patches import window_columns
 from cellnet.ops._sliding import Sliding
+from cellnet.support.arguments import flag, integer, non_negative, positive, positive_int
 from cellnet.transforms.custom import is_differentiating, with_gradient
 
 __all__ = ["thor"]

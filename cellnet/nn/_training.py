@@ -5,8 +5,6 @@ from functools import partial
 from typing import Any
 
 from cellnet.core import dtypes, trees
-from cellnet.core.arguments import flag, function, positive_int
-from cellnet.core.autocast import cast_floats
 from cellnet.core.parameter import Parameter, ParameterTuple
 from cellnet.core.settings import GRAPH_MODE, config
 from cellnet.core.tensor import Tensor
@@ -17,6 +15,8 @@ from cellnet.nn._maps import hyper_map
 from cellnet.nn._optimizer import Optimizer
 from cellnet.ops._assignment import assign
 from cellnet.parallel._context import get_auto_parallel_context, is_data_parallel
+from cellnet.support.arguments import flag, function, positive_int
+from cellnet.transforms.autocast import cast_floats
 from cellnet.transforms.gradients import grad, value_and_grad
 from cellnet.transforms.jacobians import jvp, vjp
 

@@ -4,7 +4,6 @@ import copy
 from collections.abc import Callable
 from typing import TypeAlias, cast
 
-from cellnet.core.arguments import flag, positive_int
 from cellnet.core.dtypes import DTypeLike
 from cellnet.core.tensor import Tensor
 from cellnet.initializers._declare import declare
@@ -15,6 +14,7 @@ from cellnet.nn._dense import Dense
 from cellnet.nn._dropout import Dropout
 from cellnet.nn._normalization import LayerNorm
 from cellnet.ops._activation import gelu, relu
+from cellnet.support.arguments import flag, positive_int
 
 __all__ = [
     "Transformer",

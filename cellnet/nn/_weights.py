@@ -3,13 +3,13 @@
 import math
 from collections.abc import Sequence
 
-from cellnet.core.arguments import name_of, positive_int
 from cellnet.core.dtypes import DTypeLike
 from cellnet.core.parameter import Parameter
-from cellnet.core.tracebacks import warn_user
 from cellnet.initializers._base import InitializerLike
 from cellnet.initializers._declare import declare
 from cellnet.initializers._mindspore import Uniform
+from cellnet.support.arguments import name_of, positive_int
+from cellnet.support.tracebacks import warn_user
 
 
 def new_parameter(

@@ -10,14 +10,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from cellnet.core.arguments import flag, non_negative, positive_int
 from cellnet.core.buffers import interrupts_delayed
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.parameter import Parameter, ParameterTuple
 from cellnet.core.state import state
 from cellnet.core.tensor import Tensor
 from cellnet.core.writes import detach, update
-from cellnet.graph.snapshot import Opaque
+from cellnet.guards.tracked import Opaque
 from cellnet.nn._cell import Cell
 from cellnet.nn._fused_step import (
     check_gradients,
@@ -28,6 +27,7 @@ from cellnet.nn._fused_step import (
 )
 from cellnet.nn._optimizer import LearningRate, Optimizer
 from cellnet.nn._update_rules import lars_gradient
+from cellnet.support.arguments import flag, non_negative, positive_int
 
 __all__ = ["LARS", "GradientAccumulation", "OptaxOptimizer"]
 

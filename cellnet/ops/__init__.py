@@ -16,7 +16,6 @@ from cellnet.compat.optimizer_operators import *
 from cellnet.compat.primitive import *
 from cellnet.compat.respelled_ops import *
 from cellnet.core.dispatch import Operand as Operand, op as op
-from cellnet.core.symbols import make_deferrable as _make_deferrable
 from cellnet.core.tensor import Tensor as _Tensor
 from cellnet.ops import _methods
 from cellnet.ops._activation import *
@@ -37,6 +36,7 @@ from cellnet.ops._counting import *
 from cellnet.ops._creation import *
 from cellnet.ops._ctc import *
 from cellnet.ops._decompositions import *
+from cellnet.ops._deferrable import make_deferrable as _make_deferrable
 from cellnet.ops._deformable import *
 from cellnet.ops._dense import *
 from cellnet.ops._diagonals import *

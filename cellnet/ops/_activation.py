@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import jax
 import jax.numpy as jnp
 
-from cellnet.core.arguments import finite, non_negative, number, positive
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.dtypes import DTypeLike, as_dtype, is_float
 from cellnet.core.random import as_jax_key, next_key
@@ -15,6 +14,7 @@ from cellnet.kernels import activation as kernel
 from cellnet.kernels.layout import widened
 from cellnet.ops._axes import as_axis
 from cellnet.ops._operands import float_input, real_input, require_input
+from cellnet.support.arguments import finite, non_negative, number, positive
 
 __all__ = [
     "celu",

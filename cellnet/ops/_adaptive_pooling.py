@@ -8,11 +8,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from cellnet.core.arguments import per_axis
 from cellnet.core.dispatch import Operand, op
 from cellnet.kernels.layout import widened
 from cellnet.kernels.reduction import average
 from cellnet.ops._operands import float_input, require_images, require_input
+from cellnet.support.arguments import per_axis
 
 __all__ = [
     "adaptive_avg_pool1d",

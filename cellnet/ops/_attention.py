@@ -4,7 +4,6 @@ import jax
 import jax.numpy as jnp
 
 from cellnet.core import dtypes
-from cellnet.core.arguments import fraction
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.dtypes import DTypeLike
 from cellnet.core.random import next_key
@@ -14,6 +13,7 @@ from cellnet.kernels.dense import linear
 from cellnet.kernels.fused_attention import can_fuse, fused_attention
 from cellnet.ops._dropout import dropped
 from cellnet.ops._operands import check_broadcasts, check_shape, check_suits_weights
+from cellnet.support.arguments import fraction
 
 __all__ = ["multi_head_attention_forward", "scaled_dot_product_attention"]
 

@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from cellnet.core.arguments import per_axis
 from cellnet.core.dispatch import Operand, op
 from cellnet.ops._operands import require_input
 from cellnet.ops._sliding import PerAxis
+from cellnet.support.arguments import per_axis
 
 __all__ = ["batch_to_space_nd", "space_to_batch_nd"]
 

@@ -6,12 +6,12 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from cellnet.core.arguments import name_of, per_axis, positive_int
 from cellnet.core.dispatch import Operand, op
 from cellnet.kernels import convolution, transposed_convolution
 from cellnet.kernels.layout import channels_first, channels_last
 from cellnet.ops._operands import require_dtype_of, require_images, require_shapes
 from cellnet.ops._sliding import PerAxis, Sliding
+from cellnet.support.arguments import name_of, per_axis, positive_int
 
 __all__ = [
     "conv1d",

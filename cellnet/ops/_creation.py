@@ -10,7 +10,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from cellnet.core import dtypes
-from cellnet.core.arguments import as_shape
 from cellnet.core.checks import Rule, require
 from cellnet.core.devices import Device, DeviceLike, get_device
 from cellnet.core.dispatch import Operand, op
@@ -18,6 +17,7 @@ from cellnet.core.dtypes import DType, DTypeLike, as_dtype
 from cellnet.core.state import state
 from cellnet.core.tensor import Tensor, as_tensor
 from cellnet.ops._conversion import to
+from cellnet.support.arguments import as_shape
 
 __all__ = [
     "empty",

@@ -6,13 +6,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from cellnet.core.arguments import per_axis, positive_int
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.tensor import Tensor
 from cellnet.kernels.layout import widened
 from cellnet.ops._operands import check_shape, float_input, require_images, require_shapes
 from cellnet.ops._resize import grid_sample
 from cellnet.ops._sliding import Sliding
+from cellnet.support.arguments import per_axis, positive_int
 
 __all__ = ["deformable_conv2d"]
 

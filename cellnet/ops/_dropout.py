@@ -3,13 +3,13 @@
 import jax
 import jax.numpy as jnp
 
-from cellnet.core.arguments import flag, fraction
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.random import next_key
 from cellnet.core.tensor import Tensor, as_tensor
 from cellnet.kernels.layout import widened
 from cellnet.kernels.noise import keep_mask
 from cellnet.ops._operands import float_input, require_images
+from cellnet.support.arguments import flag, fraction
 
 __all__ = ["dropout", "dropout1d", "dropout2d", "dropout3d"]
 

@@ -8,7 +8,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from cellnet.core.arguments import name_of, per_axis, within
 from cellnet.core.checks import Rule, require
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.tensor import as_tensor
@@ -16,6 +15,7 @@ from cellnet.ops._extremes import taken
 from cellnet.ops._operands import require_images
 from cellnet.ops._random import rand
 from cellnet.ops._sliding import PerAxis
+from cellnet.support.arguments import name_of, per_axis, within
 
 __all__ = ["fractional_max_pool2d", "fractional_max_pool3d"]
 

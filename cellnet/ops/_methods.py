@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from cellnet.core.parameter import Parameter
-from cellnet.core.symbols import deferrable
 from cellnet.core.views import attach, layout_of
 from cellnet.core.writes import detach
 from cellnet.ops import _arithmetic, _bounds, _indexing, _linalg, _logic
 from cellnet.ops._array_methods import ArrayMethods
+from cellnet.ops._deferrable import deferrable
 from cellnet.ops._math_methods import MathMethods
 
 if TYPE_CHECKING:

@@ -9,7 +9,6 @@ import jax.numpy as jnp
 from jax import lax
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from cellnet.core.arguments import fraction, integer, one_of, positive_int
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.tensor import Tensor
 from cellnet.core.writes import assign
@@ -19,6 +18,7 @@ from cellnet.kernels.reduction import average, spread, total
 from cellnet.ops._axes import as_axis
 from cellnet.ops._norms import _vector_norm
 from cellnet.ops._operands import float_input, require_images, require_input, require_shapes
+from cellnet.support.arguments import fraction, integer, one_of, positive_int
 
 __all__ = [
     "batch_norm",

@@ -10,7 +10,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from cellnet.core import dtypes
-from cellnet.core.arguments import per_axis
 from cellnet.core.checks import Rule, require
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.dtypes import DType
@@ -28,6 +27,7 @@ from cellnet.ops._scans import _SUMS, _along
 from cellnet.ops._scatter import _segments
 from cellnet.ops._selection import masked_fill
 from cellnet.ops._sliding import Sliding
+from cellnet.support.arguments import per_axis
 
 # What each scan does, and its result over no elements.
 _SCANS: dict[str, Any] = {

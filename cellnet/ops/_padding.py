@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import jax
 import jax.numpy as jnp
 
-from cellnet.core.arguments import positive_int
 from cellnet.core.dispatch import Operand, as_option, op
 from cellnet.core.tensor import Tensor
+from cellnet.support.arguments import positive_int
 
 __all__ = ["pad", "padding"]
 

@@ -5,12 +5,12 @@ import math
 import jax
 import jax.numpy as jnp
 
-from cellnet.core.arguments import per_axis, positive_int
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.tensor import Tensor
 from cellnet.kernels.layout import channels_first, channels_last
 from cellnet.ops._operands import float_input, require_images, require_input
 from cellnet.ops._sliding import PerAxis, Sliding
+from cellnet.support.arguments import per_axis, positive_int
 
 __all__ = [
     "channel_shuffle",

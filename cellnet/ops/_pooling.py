@@ -7,7 +7,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from cellnet.core.arguments import finite, integer, name_of, per_axis
 from cellnet.core.checks import require_range
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.dtypes import is_integer
@@ -16,6 +15,7 @@ from cellnet.kernels import pooling as kernel
 from cellnet.kernels.layout import channels_first, channels_last, widened
 from cellnet.ops._operands import float_input, real_input, require_images, require_shapes
 from cellnet.ops._sliding import PerAxis, Sliding
+from cellnet.support.arguments import finite, integer, name_of, per_axis
 
 __all__ = [
     "avg_pool1d",

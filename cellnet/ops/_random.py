@@ -13,7 +13,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from cellnet.core import dtypes
-from cellnet.core.arguments import as_shape
 from cellnet.core.devices import DeviceLike, get_device, using_device
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.dtypes import DType, DTypeLike, as_dtype
@@ -41,6 +40,7 @@ from cellnet.ops._distributions import (
 )
 from cellnet.ops._promotion import floating
 from cellnet.ops._validity import refuse
+from cellnet.support.arguments import as_shape
 
 __all__ = [
     "bernoulli",

@@ -9,11 +9,11 @@ from cellnet.core import dtypes
 from cellnet.core.checks import Rule, require
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.tensor import Tensor
-from cellnet.core.tracebacks import warn_user
 from cellnet.kernels.layout import widened
 from cellnet.ops._loss_parts import paired, reduced
 from cellnet.ops._operands import check_shape, wide_floats
 from cellnet.ops._promotion import floating, promote
+from cellnet.support.tracebacks import warn_user
 
 __all__ = ["gaussian_nll_loss", "huber_loss", "l1_loss", "mse_loss", "smooth_l1_loss"]
 

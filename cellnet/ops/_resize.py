@@ -10,7 +10,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from cellnet.core.arguments import flag, name_of, one_of, per_axis, positive
 from cellnet.core.dispatch import Operand, op
 from cellnet.kernels.layout import channels_first, channels_last, widened
 from cellnet.kernels.target import materialized
@@ -18,6 +17,7 @@ from cellnet.ops._adaptive_pooling import averaged_to
 from cellnet.ops._operands import float_input, require_images, require_input
 from cellnet.ops._positions import narrowed
 from cellnet.ops._sliding import PerAxis
+from cellnet.support.arguments import flag, name_of, one_of, per_axis, positive
 
 __all__ = ["affine_grid", "grid_sample", "interpolate", "resize", "upsample"]
 

@@ -17,7 +17,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from cellnet.core import dtypes
-from cellnet.core.arguments import flag, one_of
 from cellnet.core.checks import Rule, require
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.tensor import Tensor, as_tensor
@@ -34,6 +33,7 @@ from cellnet.ops._positions import (
     integers,
     narrowed,
 )
+from cellnet.support.arguments import flag, one_of
 
 __all__ = [
     "index_add",

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self, TypeAlias
 
-from cellnet.core.arguments import flag, name_of, one_of, per_axis
 from cellnet.kernels.windows import Window
+from cellnet.support.arguments import flag, name_of, one_of, per_axis
 
 #: One int for every spatial axis, or one for each.
 PerAxis: TypeAlias = int | Sequence[int]

@@ -12,13 +12,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from cellnet.core import dtypes
-from cellnet.core.arguments import flag, integer, one_of, positive_int
 from cellnet.core.dispatch import Operand, as_option, op
 from cellnet.core.dtypes import DTypeLike
 from cellnet.core.tensor import Tensor
 from cellnet.kernels.layout import widened
 from cellnet.ops._operands import check_shape, require_input
 from cellnet.ops._promotion import floating
+from cellnet.support.arguments import flag, integer, one_of, positive_int
 
 __all__ = [
     "bartlett_window",

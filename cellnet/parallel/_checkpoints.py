@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 import jax
 import numpy as np
 
-from cellnet.core.arguments import positive_int
 from cellnet.core.buffers import interrupts_delayed
 from cellnet.core.devices import Device, to_host
 from cellnet.core.parameter import Parameter
@@ -23,6 +22,7 @@ from cellnet.core.tensor import Tensor, read, wrap
 from cellnet.core.writes import store
 from cellnet.parallel._collectives import stacked
 from cellnet.parallel._processes import get_group_size, get_rank
+from cellnet.support.arguments import positive_int
 
 if TYPE_CHECKING:
     from cellnet.nn._cell import Cell

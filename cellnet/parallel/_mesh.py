@@ -19,7 +19,6 @@ import numpy as np
 from jax.sharding import AxisType, NamedSharding, PartitionSpec
 
 from cellnet.core import jax_internals
-from cellnet.core.arguments import flag, positive_int
 from cellnet.core.devices import Device, get_device, to_host, unlisted_cpus
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.parameter import Parameter
@@ -30,6 +29,7 @@ from cellnet.core.tensor import Deferred, Tensor, as_host_array, wrap
 from cellnet.parallel._collectives import from_each_process
 from cellnet.parallel._layouts import DATA, Layout, Layouts, Rules
 from cellnet.parallel._processes import get_group_size, get_rank
+from cellnet.support.arguments import flag, positive_int
 
 _made: dict[tuple[Any, ...], Mesh] = {}
 

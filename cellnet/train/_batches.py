@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from cellnet.core.arguments import positive_int
 from cellnet.core.devices import DeviceLike, get_device
 from cellnet.core.tensor import Tensor
 from cellnet.parallel._mesh import Mesh
+from cellnet.support.arguments import positive_int
 from cellnet.train._generators import GeneratorStates, generator_states, set_generator_states
 
 

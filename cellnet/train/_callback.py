@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from cellnet.core.arguments import function
 from cellnet.core.refusals import name_constructor_refusals
+from cellnet.support.arguments import function
 
 _EVENTS = ("begin", "epoch_begin", "step_begin", "step_end", "epoch_end", "end")
 _HOOKS = (*_EVENTS, *(f"on_{phase}_{event}" for phase in ("train", "eval") for event in _EVENTS))

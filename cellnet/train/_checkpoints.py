@@ -8,11 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from cellnet.core.arguments import file_path, function, one_of
 from cellnet.core.devices import to_host
 from cellnet.core.parameter import Parameter
 from cellnet.core.tensor import Tensor, as_tensor, read
 from cellnet.nn._cell import Cell
+from cellnet.support.arguments import file_path, function, one_of
 from cellnet.train._formats import BadFileError, Choice, Loaded, ReplacedError, Values
 from cellnet.train._matching import checkpoint_names, load_param_into_net
 from cellnet.train._writing import replacing, run_save, wait_for_saves

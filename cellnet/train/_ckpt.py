@@ -18,7 +18,7 @@ from google.protobuf.message import DecodeError
 
 from cellnet.core import dtypes
 from cellnet.core.parameter import Parameter
-from cellnet.core.protobuf import message_classes
+from cellnet.support.protobuf import message_classes
 from cellnet.train._formats import (
     BadFileError,
     Choice,

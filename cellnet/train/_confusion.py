@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cellnet.core.arguments import finite, one_of, positive, positive_int
+from cellnet.support.arguments import finite, one_of, positive, positive_int
 from cellnet.train._metrics import Metric, predicted_classes, rearrange_inputs
 
 

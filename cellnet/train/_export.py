@@ -11,7 +11,6 @@ import jax
 import numpy as np
 
 from cellnet.core import trees
-from cellnet.core.arguments import file_path
 from cellnet.core.devices import to_host
 from cellnet.core.random import Stream
 from cellnet.core.spec import Spec, spec_of
@@ -20,6 +19,7 @@ from cellnet.core.tensor import Tensor
 from cellnet.graph.arguments import classes_in
 from cellnet.graph.shapes import home_of
 from cellnet.graph.trace import Trace, trace
+from cellnet.support.arguments import file_path
 from cellnet.train._writing import replacing
 from cellnet.transforms.staging import call_once, filled, stage
 

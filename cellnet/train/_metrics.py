@@ -9,8 +9,8 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from cellnet.core import dtypes
-from cellnet.core.arguments import integer, one_of, positive, positive_int
 from cellnet.core.tensor import Tensor
+from cellnet.support.arguments import integer, one_of, positive, positive_int
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -9,7 +9,6 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from cellnet.amp import LossScaleManager, build_train_network
-from cellnet.core.arguments import function, integer, positive_int
 from cellnet.core.devices import Device, get_device
 from cellnet.core.tensor import Tensor
 from cellnet.nn._cell import Cell
@@ -17,6 +16,7 @@ from cellnet.nn._optimizer import Optimizer
 from cellnet.nn._training import WithEvalCell, WithLossCell
 from cellnet.nn._wrapping_optimizers import GradientAccumulation
 from cellnet.parallel._context import get_auto_parallel_context
+from cellnet.support.arguments import function, integer, positive_int
 from cellnet.train._batches import DatasetHelper, check_batches, placed
 from cellnet.train._callback import Callback, CallbackParams, RunContext, entered, listed
 from cellnet.train._checkpoints import FileName

@@ -8,7 +8,7 @@ from typing import Any
 from tqdm import tqdm
 
 from cellnet.core import trees
-from cellnet.core.arguments import integer
+from cellnet.support.arguments import integer
 from cellnet.train._callback import Callback, RunContext, loss_of, step_in_epoch
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from cellnet.core.arguments import integer, number
 from cellnet.core.random import get_rng_state, set_rng_state
 from cellnet.core.tensor import Tensor
+from cellnet.support.arguments import integer, number
 from cellnet.train._batches import is_pipeline
 from cellnet.train._callback import Callback, CallbackParams, loss_of
 from cellnet.train._checkpoints import FileName, read_checkpoint, values_of

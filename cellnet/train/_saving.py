@@ -8,8 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from cellnet.core.arguments import file_path, integer, one_of
 from cellnet.nn._cell import Cell
+from cellnet.support.arguments import file_path, integer, one_of
 from cellnet.train._callback import Callback, CallbackParams, RunContext, step_in_epoch
 from cellnet.train._checkpoints import (
     FORMATS,

@@ -6,10 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from cellnet.core.arguments import finite, function, integer, non_negative, number, one_of, within
 from cellnet.core.buffers import interrupts_delayed
 from cellnet.core.parameter import Parameter
 from cellnet.core.tensor import Tensor
+from cellnet.support.arguments import (
+    finite,
+    function,
+    integer,
+    non_negative,
+    number,
+    one_of,
+    within,
+)
 from cellnet.train._callback import Callback, RunContext, loss_of
 from cellnet.train._metrics import Metric
 from cellnet.train._monitors import say

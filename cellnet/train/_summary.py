@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from cellnet.core import trees
 from cellnet.core.parameter import Parameter
 from cellnet.graph.shapes import ANY_SIZE, output_shapes
-from cellnet.graph.snapshot import Opaque
+from cellnet.guards.tracked import Opaque
 from cellnet.nn._cell import Cell
 
 _HEADINGS = ("Layer", "Type", "Output shape", "Parameters", "Bytes")

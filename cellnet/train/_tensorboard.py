@@ -8,9 +8,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from cellnet.core.arguments import file_path, integer, one_of, positive_int
 from cellnet.nn._cell import Cell
 from cellnet.nn._summaries import take_summaries
+from cellnet.support.arguments import file_path, integer, one_of, positive_int
 from cellnet.train._callback import Callback, RunContext, loss_of
 from cellnet.train._checkpoints import FileName
 

@@ -19,8 +19,8 @@ from cellnet.core.spec import Spec, spec_of
 from cellnet.core.state import state
 from cellnet.core.tape import alias
 from cellnet.core.tensor import Tensor, as_tensor
-from cellnet.graph.guards import same
 from cellnet.graph.trace import Trace, specs_of, try_trace, under_gradient
+from cellnet.guards.values import same
 from cellnet.ops._joining import stack
 from cellnet.transforms.staging import State, Step, filled, leaves_of, map_leaves, run_staged
 

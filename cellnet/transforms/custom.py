@@ -14,7 +14,6 @@ from cellnet.core.plan import Arrays
 from cellnet.core.state import replaced, state
 from cellnet.core.tape import add_custom, alias
 from cellnet.core.tensor import Tensor, share
-from cellnet.core.tracebacks import user_line
 from cellnet.graph.jit import name_of
 from cellnet.graph.record import NeedsValuesError
 from cellnet.graph.report import FallbackWarning
@@ -22,6 +21,7 @@ from cellnet.graph.trace import UntraceableError, specs_of, trace, try_trace
 from cellnet.kernels.target import materialized
 from cellnet.ops._conversion import cast
 from cellnet.ops._creation import full_like
+from cellnet.support.tracebacks import user_line
 from cellnet.transforms.staging import State, Step, filled, run_staged
 
 #: `(saved tensors, a gradient for each output) -> a gradient or None for each input`.

@@ -18,7 +18,7 @@ from cellnet.core.journal import Journal
 from cellnet.core.state import note_effect, state
 from cellnet.core.tensor import Tensor
 from cellnet.core.writes import assign, detach
-from cellnet.graph.guards import atom_key, is_atom
+from cellnet.guards.values import atom_key, is_atom
 
 MAX_PASSES = 16  # that await a gradient
 

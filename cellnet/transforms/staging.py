@@ -24,11 +24,11 @@ from cellnet.core.spec import Spec
 from cellnet.core.state import state
 from cellnet.core.tape import apply
 from cellnet.core.tensor import Tensor
-from cellnet.core.tracebacks import hide_internals, user_line
 from cellnet.core.writes import assign
 from cellnet.graph.cache import GraphCache
 from cellnet.graph.program import Program
 from cellnet.graph.trace import Trace
+from cellnet.support.tracebacks import hide_internals, user_line
 
 _MADE_IN_A_LOOP = 8  # transformed functions from one line, past which they are taken as used once
 _made_at: Counter[tuple[str, int]] = Counter()

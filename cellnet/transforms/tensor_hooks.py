@@ -7,12 +7,12 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
-from cellnet.core.arguments import function
 from cellnet.core.dtypes import DIFFERENTIABLE
 from cellnet.core.state import edits, note_effect, state
 from cellnet.core.tape import alias, hooked
 from cellnet.core.tensor import Tensor
 from cellnet.graph.record import Record
+from cellnet.support.arguments import function
 from cellnet.transforms.custom import fitted_gradient, is_differentiating
 from cellnet.transforms.gradients import conjugated
 

@@ -13,10 +13,10 @@ from hypothesis import given, settings, strategies as st
 import cellnet as cn
 from cellnet import initializers, nn, ops
 from cellnet.core import compiler
-from cellnet.core.disk_cache import DiskCache
 from cellnet.core.plan import Plan
 from cellnet.initializers._blocks import BLOCK
 from cellnet.parallel import Mesh, shard_shape
+from cellnet.support.disk_cache import DiskCache
 from tests.parallel.programs import LAYOUTS, batch, losses, training_step
 
 

@@ -5,16 +5,6 @@ from typing import ClassVar
 
 from cellnet import nn, ops
 from cellnet.compat.mint import functional
-from cellnet.core.arguments import (
-    flag,
-    fraction,
-    integer,
-    name_of,
-    non_negative,
-    one_of,
-    per_axis,
-    positive_int,
-)
 from cellnet.core.dtypes import DTypeLike, int64
 from cellnet.core.parameter import Parameter
 from cellnet.core.tensor import Tensor
@@ -26,6 +16,16 @@ from cellnet.ops._convolution import output_padding_for, output_padding_of
 from cellnet.ops._normalization import Layout, by_own_statistics, by_running_statistics
 from cellnet.ops._padding import pad_axes
 from cellnet.ops._sliding import PerAxis, Sliding
+from cellnet.support.arguments import (
+    flag,
+    fraction,
+    integer,
+    name_of,
+    non_negative,
+    one_of,
+    per_axis,
+    positive_int,
+)
 
 __all__ = [
     "BatchNorm1d", "BatchNorm2d", "BatchNorm3d", "Conv1d", "Conv2d", "Conv3d", "ConvTranspose2d",

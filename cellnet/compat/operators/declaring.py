@@ -18,7 +18,11 @@ from typing import (
 )
 
 from cellnet.compat.primitive import Primitive
-from cellnet.core.arguments import (
+from cellnet.core.dispatch import as_option
+from cellnet.core.dtypes import DType, as_dtype
+from cellnet.core.tensor import Tensor
+from cellnet.ops._deferrable import deferrable
+from cellnet.support.arguments import (
     flag,
     fraction,
     integer,
@@ -28,11 +32,7 @@ from cellnet.core.arguments import (
     one_of,
     positive_int,
 )
-from cellnet.core.dispatch import as_option
-from cellnet.core.dtypes import DType, as_dtype
-from cellnet.core.symbols import deferrable
-from cellnet.core.tensor import Tensor
-from cellnet.core.tracebacks import is_built_in
+from cellnet.support.tracebacks import is_built_in
 
 P = ParamSpec("P")
 R = TypeVar("R")

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cellnet.core.arguments import fraction, integer, non_negative, positive_int, within
 from cellnet.dataset._checks import interval
 from cellnet.dataset._images import Image, is_pil, pillow, with_pillow
 from cellnet.dataset._run import row_rng
 from cellnet.dataset.transforms import Transform
+from cellnet.support.arguments import fraction, integer, non_negative, positive_int, within
 
 Pair = tuple[float, float]
 

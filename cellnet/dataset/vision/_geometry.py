@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from cellnet.core.arguments import fraction, integer, positive_int
 from cellnet.dataset._checks import interval
 from cellnet.dataset._images import Image, decode, extent, is_pil, with_numpy, with_pillow
 from cellnet.dataset._rows import Array
 from cellnet.dataset._run import row_rng
 from cellnet.dataset.transforms import BatchTransform, Transform
 from cellnet.dataset.vision._resample import PILLOW_ONLY, Inter, pillow_filter, resize
+from cellnet.support.arguments import fraction, integer, positive_int
 
 Size = int | Sequence[int]
 Pair = tuple[float, float]

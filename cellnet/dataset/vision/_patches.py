@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cellnet.core.arguments import non_negative, per_axis, positive_int
 from cellnet.dataset._images import Image, extent, with_numpy
 from cellnet.dataset._rows import Array
 from cellnet.dataset.transforms import Compose, Transform
 from cellnet.dataset.vision._geometry import Crop, Pad, Resize, Size
 from cellnet.dataset.vision._resample import Inter
+from cellnet.support.arguments import non_negative, per_axis, positive_int
 
 
 class ResizedCrop(Transform):

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from cellnet.core.arguments import positive_int
 from cellnet.dataset._run import row_rng
 from cellnet.dataset.transforms import Compose, Operation, RandomApply, RandomChoice
 from cellnet.dataset.vision._color import AdjustSharpness, AutoContrast, Equalize, Invert
+from cellnet.support.arguments import positive_int
 
 
 class RandomSelectSubpolicy(RandomChoice):

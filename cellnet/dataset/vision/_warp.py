@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cellnet.core.arguments import finite, positive, within
 from cellnet.dataset._checks import interval
 from cellnet.dataset._images import Image, pillow, with_pillow
 from cellnet.dataset._run import row_rng
 from cellnet.dataset.transforms import Transform
 from cellnet.dataset.vision._geometry import Pair, RandomRotation, Size, fill_colour
 from cellnet.dataset.vision._resample import Inter, pillow_filter
+from cellnet.support.arguments import finite, positive, within
 
 _STILL = (0.0, 0.0)
 

@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from cellnet.core import dtypes
-from cellnet.core.arguments import flag, non_negative, within
 from cellnet.core.parameter import Parameter, ParameterTuple
 from cellnet.core.tensor import Tensor, as_tensor
 from cellnet.nn import _update_rules as rules
@@ -26,6 +25,7 @@ from cellnet.nn._fused_step import (
 from cellnet.nn._maps import flat_map, hyper_map
 from cellnet.nn._optimizer import Parameters, listed_parameters, require_new_parameters
 from cellnet.ops._gradient_tools import scaled
+from cellnet.support.arguments import flag, non_negative, within
 
 
 class _Group(dict[str, Any]):

@@ -11,7 +11,10 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from cellnet.core.arguments import (
+from cellnet.core.tensor import Tensor
+from cellnet.core.writes import assign
+from cellnet.experimental.optim._optimizers import Optimizer
+from cellnet.support.arguments import (
     finite,
     fraction,
     function,
@@ -23,9 +26,6 @@ from cellnet.core.arguments import (
     positive_int,
     within,
 )
-from cellnet.core.tensor import Tensor
-from cellnet.core.writes import assign
-from cellnet.experimental.optim._optimizers import Optimizer
 
 __all__ = [
     "ConstantLR",

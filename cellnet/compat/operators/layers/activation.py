@@ -4,11 +4,11 @@ from typing import Literal
 
 from cellnet.compat.operators.declaring import Fraction, Ints, NonNegative, Operator
 from cellnet.compat.operators.random import stream_of
-from cellnet.core.arguments import per_axis
 from cellnet.core.dispatch import Operand
 from cellnet.core.tensor import Tensor
 from cellnet.ops import _activation, _dense, _dropout
 from cellnet.ops._conversion import cast
+from cellnet.support.arguments import per_axis
 
 __all__ = [
     "GLU",

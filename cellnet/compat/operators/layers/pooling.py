@@ -5,7 +5,6 @@ from typing import Any, Literal
 from cellnet.compat.operators.declaring import IntList, Ints, Operator
 from cellnet.compat.operators.layers.convolution import _spatial
 from cellnet.core import dtypes
-from cellnet.core.arguments import one_of, per_axis
 from cellnet.core.dispatch import Operand, as_option
 from cellnet.core.dtypes import DType
 from cellnet.core.tensor import Tensor
@@ -18,6 +17,7 @@ from cellnet.ops import (
 )
 from cellnet.ops._conversion import cast
 from cellnet.ops._sliding import Sliding, is_channels_last
+from cellnet.support.arguments import one_of, per_axis
 
 __all__ = [
     "AdaptiveAvgPool2D",

@@ -1,4 +1,4 @@
-"""The base class for objects that own graphs and report their own changes: Cells."""
+"""Base classes by which cellnet's own objects spare graphs the work of guarding them."""
 
 from __future__ import annotations
 
@@ -8,6 +8,12 @@ from cellnet.core.state import edits
 
 if TYPE_CHECKING:
     from cellnet.graph.cache import GraphCache
+
+
+class Opaque:
+    """A base class for cellnet's bookkeeping, which no graph depends on."""
+
+    __slots__ = ()
 
 
 class Tracked:

@@ -12,8 +12,10 @@ from typing import Any
 import numpy as np
 
 from cellnet.core.state import edits
-from cellnet.graph.guards import MISSING, Place, same
-from cellnet.graph.snapshot import MAX_ARRAY_BYTES, Opaque, Snapshot, array_key
+from cellnet.guards.places import MISSING, Place
+from cellnet.guards.snapshot import Snapshot
+from cellnet.guards.tracked import Opaque
+from cellnet.guards.values import MAX_ARRAY_BYTES, array_key, same
 
 
 class Restorable(Opaque):

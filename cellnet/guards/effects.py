@@ -12,8 +12,8 @@ from contextlib import contextmanager
 from types import BuiltinFunctionType, CodeType, FrameType
 from typing import Any
 
-from cellnet.core.tracebacks import Origin, origin_of, user_line
-from cellnet.graph.libraries import built_in_base
+from cellnet.guards.libraries import built_in_base
+from cellnet.support.tracebacks import Origin, origin_of, user_line
 
 _PURE = frozenset(
     """abc array ast bisect builtins cmath codecs collections collections_abc contextlib copy

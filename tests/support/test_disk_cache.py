@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from cellnet.core.disk_cache import DiskCache, user_cache
+from cellnet.support.disk_cache import DiskCache, user_cache
 
 PROGRAM = """
 import jax, cellnet as cn

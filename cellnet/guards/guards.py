@@ -2,131 +2,16 @@
 
 from __future__ import annotations
 
-import enum
 import keyword
 import weakref
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-
-from cellnet.core.devices import Device
 from cellnet.core.state import edits
-from cellnet.graph.libraries import built_in_base
-from cellnet.graph.tracked import Tracked
-
-
-class _Missing(enum.Enum):
-    MISSING = enum.auto()
-
-
-MISSING = _Missing.MISSING
-
-_ATOMS: tuple[type, ...] = (
-    type(None),
-    int,
-    float,
-    complex,
-    str,
-    bytes,
-    range,
-    slice,
-    type(...),
-    enum.Enum,
-)
-_ATOMS += (np.generic, np.dtype, Device)
-
-
-def is_atom(value: Any) -> bool:
-    """Whether a value is immutable and has no parts that could change."""
-    return issubclass(type(value), _ATOMS)
-
-
-def atom_key(value: Any) -> Any:
-    """Return a hashable that is equal only for atoms that behave alike, unlike 1 and 1.0."""
-    inexact = isinstance(value, float | complex | np.generic | slice)
-    return type(value), repr(value) if inexact else value
-
-
-def same(a: Any, b: Any) -> bool:
-    """Whether two values are one object, or equal atoms, or tuples of such."""
-    if a is b:
-        return True
-    if type(a) is not type(b):
-        return False
-    if isinstance(a, tuple):
-        return len(a) == len(b) and all(map(same, a, b))
-    return is_atom(a) and bool(atom_key(a) == atom_key(b))
-
-
-def reference(value: Any, on_death: Callable[[Any], None] | None = None) -> Callable[[], Any]:
-    """Refer to an object weakly, or else so that its `id` lasts."""
-    try:
-        return weakref.ref(value, on_death)
-    except TypeError:
-        return lambda: value
-
-
-class Place(NamedTuple):
-    """Somewhere that Python keeps a value: an item of a container, or an attribute.
-
-    Attributes:
-        owner: Names the holder in messages.
-        quiet: Whether every change to it is reported to `edits`.
-    """
-
-    holder: Any
-    key: Any
-    owner: str
-    is_item: bool = True
-    quiet: bool = False
-
-    @property
-    def identity(self) -> tuple[int, Any]:
-        return id(self.holder), self.key
-
-    def read(self) -> Any:
-        """Return the value there, or `MISSING`."""
-        with suppress(LookupError, AttributeError, ValueError):
-            if not self.is_item:
-                return getattr(self.holder, self.key)
-            if isinstance(self.holder, dict):
-                return dict.get(self.holder, self.key, MISSING)
-            return built_in_base(type(self.holder)).__getitem__(self.holder, self.key)
-        return MISSING
-
-    def write(self, value: Any) -> None:
-        """Put a value there, or remove it with `MISSING`. No method of the user's runs."""
-        holder, key = self.holder, self.key
-        kind = dict if type(holder) is dict else built_in_base(type(holder))
-        if value is MISSING:
-            (kind.__delitem__ if self.is_item else kind.__delattr__)(holder, key)
-        else:
-            (kind.__setitem__ if self.is_item else kind.__setattr__)(holder, key, value)
-        if self.quiet:
-            edits.note()
-
-    def __str__(self) -> str:
-        if self.key == "cell_contents" or self.owner.endswith("."):
-            return self.owner + (self.key if self.owner.endswith(".") else "")
-        return f"{self.owner}[{self.key!r:.40}]"
-
-
-class Probe(NamedTuple):
-    """A fact that is compared by equality, such as a list's length or an array's bytes."""
-
-    measure: Callable[[Any], Any]
-    subject: Any
-    expected: Any
-    owner: str
-    quiet: bool = False
-
-    def holds(self) -> bool:
-        with suppress(Exception):
-            return bool(self.measure(self.subject) == self.expected)
-        return False
+from cellnet.guards.places import MISSING, Place, Probe
+from cellnet.guards.tracked import Tracked
+from cellnet.guards.values import same
 
 
 class Guards:

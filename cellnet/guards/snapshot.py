@@ -28,10 +28,8 @@ from cellnet.core.parameter import Parameter, ParameterTuple
 from cellnet.core.settings import config
 from cellnet.core.tape import hooked
 from cellnet.core.tensor import Tensor
-from cellnet.core.tracebacks import Origin, is_built_in, origin_of
-from cellnet.graph.effects import is_impure_builtin
-from cellnet.graph.guards import MISSING, Place, Probe, is_atom, reference, same
-from cellnet.graph.libraries import (
+from cellnet.guards.effects import is_impure_builtin
+from cellnet.guards.libraries import (
     DICT_VIEWS,
     GENERATORS,
     MEMO,
@@ -41,28 +39,17 @@ from cellnet.graph.libraries import (
     is_library_module,
     works_on_attributes,
 )
-from cellnet.graph.names import names_in
-from cellnet.graph.tracked import Tracked
+from cellnet.guards.names import Code, names_in
+from cellnet.guards.places import MISSING, Place, Probe, reference, tensor_probe
+from cellnet.guards.tracked import Opaque, Tracked
+from cellnet.guards.values import MAX_ARRAY_BYTES, array_key, is_atom, same
+from cellnet.support.tracebacks import Origin, is_built_in, origin_of
 
 MAX_PLACES = 100_000
-MAX_ARRAY_BYTES = 16 << 20
 
 _IMPLICIT = frozenset({"__call__", "__getattr__", "__getitem__", "__iter__", "__len__", "__bool__"})
 _BARE = frozenset({type(None), bool, float, str})  # the commonest values with nothing behind them
 _MEMO_ENTRIES = 16  # how many of a memo's entries are guarded, to notice that it was cleared
-
-
-class Opaque:
-    """A base class for cellnet's bookkeeping, which no graph depends on."""
-
-    __slots__ = ()
-
-
-class Code(NamedTuple):
-    """User code that ran although the walk had not reached it; the next walk starts there too."""
-
-    code: types.CodeType
-    globals: dict[str, Any]
 
 
 class _Namespace(NamedTuple):
@@ -380,22 +367,6 @@ class Snapshot:
             self._probe(_members, entries, f"the children of {owner[:-1]}", quiet=True)
         for name in list(entries) if whole else _members(entries) if tracked else ():
             self._guard(Place(entries, name, owner, quiet=quiet))
-
-
-_TENSOR_FACTS = operator.attrgetter("_spec")
-_PARAMETER_FACTS = operator.attrgetter("_spec", "_name")
-
-
-def tensor_probe(tensor: Tensor, owner: str) -> Probe:
-    """Guard what a program takes on trust about a tensor."""
-    facts = _PARAMETER_FACTS if isinstance(tensor, Parameter) else _TENSOR_FACTS
-    what = f"the shape, dtype, device or name of {owner}"
-    return Probe(facts, tensor, facts(tensor), what, quiet=True)
-
-
-def array_key(array: np.ndarray) -> Any:
-    """Return something that is equal only for arrays of the same contents."""
-    return array.shape, array.dtype, array.tobytes()
 
 
 def _placer(entries: Mapping[str, Any], owner: str, quiet: bool = False) -> Callable[[str], Place]:

@@ -5,7 +5,7 @@ import functools
 import itertools
 import re
 from types import CodeType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _REFLECTIVE = frozenset(
     {"__dict__", "__getattribute__", "asdict", "astuple", "attrgetter", "eval", "exec"}
@@ -15,6 +15,13 @@ _BY_NAME = frozenset({"delattr", "getattr", "hasattr", "setattr"})
 _LOAD = "LOAD_(FAST|FAST_BORROW|DEREF|GLOBAL) (LOAD_ATTR )*"
 #: What follows `getattr` when its second argument is a literal.
 _LITERAL_NAME = re.compile(f"{_LOAD}LOAD_CONST (LOAD_CONST |{_LOAD})?(PRE)?CALL ")
+
+
+class Code(NamedTuple):
+    """User code that ran although the walk had not reached it; the next walk starts there too."""
+
+    code: CodeType
+    globals: dict[str, Any]
 
 
 class Names(NamedTuple):

@@ -11,8 +11,8 @@ import jax
 import numpy as np
 
 from cellnet.core.tensor import Tensor
-from cellnet.core.tracebacks import Origin, is_built_in, origin_of
-from cellnet.graph.tracked import Tracked
+from cellnet.guards.tracked import Tracked
+from cellnet.support.tracebacks import Origin, is_built_in, origin_of
 
 #: The attributes that a type's own code uses. Of its instances nothing else matters.
 PARTS: dict[type, tuple[str, ...]] = {

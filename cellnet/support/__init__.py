@@ -1,0 +1,1 @@
+"""What every layer uses and that knows no Tensor: argument checks, messages and files."""
