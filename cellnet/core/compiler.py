@@ -12,7 +12,7 @@ import numpy as np
 from jax.experimental.serialize_executable import deserialize_and_load, serialize
 
 from cellnet.core.devices import Device
-from cellnet.core.jax_internals import Executable, executable_of, hardware_fingerprint
+from cellnet.core.jax_internals import Executable, executable_of, hardware_fingerprint, lower_whole
 from cellnet.kernels.target import CPU_COMPILER_OPTIONS
 from cellnet.support.disk_cache import user_cache
 
@@ -20,7 +20,7 @@ from cellnet.support.disk_cache import user_cache
 def build(traced: jax.stages.Traced, device: Device) -> Executable:
     """Compile for `device`, unless an earlier process has."""
     _keep_freed_memory()
-    lowered = traced.lower()
+    lowered = lower_whole(traced)
     options = CPU_COMPILER_OPTIONS if device.is_cpu else None
     # Processes that share a program compile it together, so none may skip that.
     cache = user_cache() if device.sharding.is_fully_addressable else None

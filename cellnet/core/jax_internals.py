@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 from jax._src import callback, debugging, distributed, xla_bridge
+from jax._src.interpreters.mlir import LoweringParameters
 from jaxlib import _jax, xla_client
 
 _COPY = _jax.HostBufferSemantics.IMMUTABLE_ONLY_DURING_CALL
@@ -57,6 +58,11 @@ def keep_local_runs_on_loopback() -> None:
         xla_bridge.register_backend_factory(
             "cpu", lambda: xla_bridge.make_cpu_client(gloo), priority=0, fail_quietly=False
         )
+
+
+def lower_whole(traced: jax.stages.Traced) -> jax.stages.Lowered:
+    """Lower with the constants in the text. JAX 0.12 would leave out those over 1 KiB."""
+    return traced.lower(_private_parameters=LoweringParameters(hoist_constants_as_args=False))
 
 
 class Executable(NamedTuple):

@@ -2,8 +2,12 @@ import os
 import subprocess
 import sys
 
+import jax
+import numpy as np
 import pytest
 
+from cellnet import ops
+from cellnet.core import compiler
 from cellnet.support.disk_cache import DiskCache, user_cache
 
 PROGRAM = """
@@ -33,6 +37,19 @@ def test_a_second_process_compiles_nothing_and_survives_damage(tmp_path):
     for path in [second, *others]:
         path.write_bytes(path.read_bytes()[:-9])
     assert run(tmp_path) == "5.0 2.0 7.0 True"
+
+
+def test_programs_that_differ_only_inside_a_large_constant_stay_apart(tmp_path, monkeypatch):
+    monkeypatch.setattr(compiler, "user_cache", lambda: DiskCache(tmp_path))
+    for middle in (1, 2):
+        table = np.arange(100_000.0)
+        table[50_000] = middle
+
+        @ops.op
+        def shifted(x: jax.Array, table=table):
+            return x + table
+
+        np.testing.assert_array_equal(shifted(ops.zeros(())).asnumpy(), table)
 
 
 def test_the_least_recently_used_go_first(tmp_path):
