@@ -38,7 +38,6 @@ _HINTS: dict[str, Any] = {
     "check_bprop": False,
     "compile_cache_path": "",
     "debug_level": 0,
-    "deterministic": "OFF",
     "disable_format_transform": False,
     "enable_compile_cache": False,
     "enable_graph_kernel": False,
@@ -69,7 +68,8 @@ def set_context(**options: Any) -> None:
 
     Args:
         **options: `mode` (`GRAPH_MODE` or `PYNATIVE_MODE`), `device_target` (`"CPU"` or
-            `"GPU"`), `device_id`, any setting of `using_config`, or one of MindSpore's tuning
+            `"GPU"`), `device_id`, `deterministic` (`"ON"`, before the first op, has a GPU repeat
+            its results bit for bit), any setting of `using_config`, or one of MindSpore's tuning
             options, which are hints.
     """
     if "device_target" in options or "device_id" in options:

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax._src.cudnn import fused_attention_stablehlo as cudnn
 
 import cellnet as cn
 from cellnet import Tensor, nn, ops
@@ -61,6 +62,14 @@ def test_every_product_has_full_precision_unless_tf32_is_allowed(programs, graph
     assert [each.options for each in programs] == [None] * len(programs)
 
 
+def test_deterministic_reaches_the_compiler(programs):
+    with cn.using_config("deterministic", "ON"):
+        assert ops.ones(3).sum().item() == 3
+    assert programs[-1].options == {"xla_gpu_deterministic_ops": True}
+    with pytest.raises(ValueError, match='"ON" or "OFF", got True'):
+        cn.set_context(deterministic=True)
+
+
 def test_a_steady_step_reads_nothing_from_the_device(programs, graph_mode, monkeypatch):
     step, ids, labels = test_gpu.training_step(), Tensor([1, 5, 8]), Tensor([0, 2, 1])
     for _ in range(2):
@@ -104,6 +113,16 @@ def test_multi_head_attention_uses_cudnn_unless_it_needs_the_scores(
     (found,) = layer(x, x, x, need_weights=False)
     assert cudnn_calls == {("cudnn", (1, 4, 2, 8))}
     np.testing.assert_allclose(found.asnumpy(), expected.asnumpy(), atol=1e-6)
+
+
+def test_cudnn_can_be_mapped_over_some_arrays_only(monkeypatch):
+    def attend(query):
+        return fused_attention.fused_attention(query, x, x, False, None)
+
+    monkeypatch.setattr(cudnn, "check_cudnn_version", lambda: 91200)
+    x = np.ones((2, 2, 4, 8), np.float16)
+    assert jax.eval_shape(jax.vmap(attend), np.stack([x] * 3)).shape == (3, *x.shape)
+    assert jax.eval_shape(jax.jacrev(attend), x).shape == x.shape * 2
 
 
 @pytest.mark.parametrize(("heads", "part"), [(4, (1, 6, 2, 8)), (3, (1, 6, 3, 8))])

@@ -5,6 +5,7 @@ import hashlib
 import os
 import pickle
 from contextlib import suppress
+from typing import Any
 
 import jax
 import jaxlib.version
@@ -13,15 +14,18 @@ from jax.experimental.serialize_executable import deserialize_and_load, serializ
 
 from cellnet.core.devices import Device
 from cellnet.core.jax_internals import Executable, executable_of, hardware_fingerprint, lower_whole
+from cellnet.core.settings import config
 from cellnet.kernels.target import CPU_COMPILER_OPTIONS
 from cellnet.support.disk_cache import user_cache
+
+_GPU_OPTIONS: dict[str, Any] = {"OFF": None, "ON": {"xla_gpu_deterministic_ops": True}}
 
 
 def build(traced: jax.stages.Traced, device: Device) -> Executable:
     """Compile for `device`, unless an earlier process has."""
     _keep_freed_memory()
     lowered = lower_whole(traced)
-    options = CPU_COMPILER_OPTIONS if device.is_cpu else None
+    options = CPU_COMPILER_OPTIONS if device.is_cpu else _GPU_OPTIONS[config.deterministic]
     # Processes that share a program compile it together, so none may skip that.
     cache = user_cache() if device.sharding.is_fully_addressable else None
     text = "" if cache is None else lowered.as_text()

@@ -34,6 +34,12 @@ def _flag(value: Any) -> bool:
     return value
 
 
+def _switch(value: Any) -> str:
+    if value not in ("ON", "OFF"):
+        raise ValueError(f'This setting must be "ON" or "OFF", got {value!r}.')
+    return str(value)
+
+
 class _Config(threading.local):
     """Class attributes are the process-wide values; a thread's own attributes hide them."""
 
@@ -41,6 +47,7 @@ class _Config(threading.local):
     dtype: DType = _float_dtype(os.environ.get("CELLNET_DTYPE") or "float32", "CELLNET_DTYPE")
     device: Any = None  # a Device, or None for the default one
     allow_tf32: bool = False
+    deterministic: str = "OFF"  # read when a program for a GPU is compiled
     defer_init: bool = False
     autocast: Any = None  # a Policy from `autocast.py`, inside a mixed-precision Cell
     disable_jit: bool = False
@@ -53,6 +60,7 @@ SETTINGS: dict[str, Callable[[Any], Any]] = {
     "mode": _mode,
     "dtype": _float_dtype,
     "allow_tf32": _flag,
+    "deterministic": _switch,
     "defer_init": _flag,
     "disable_jit": _flag,
 }

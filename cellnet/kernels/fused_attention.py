@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.custom_batching import sequential_vmap
 
 from cellnet.kernels.attention import attention
 from cellnet.kernels.target import is_on_mesh, platform
@@ -47,10 +48,11 @@ def fused_attention(
         return attention(query, key, value, bias, scale)
 
     # cuDNN has a first derivative only, so further ones come from the plain formula.
+    # On JAX 0.10.2 it cannot map some arrays and not others, so the rows of a `vmap` take turns.
     gradient = _with_gradient(
-        partial(_pull_back, fused), partial(_pull_back, partial(_pull_back, plain))
+        sequential_vmap(partial(_pull_back, fused)), partial(_pull_back, partial(_pull_back, plain))
     )
-    return _with_gradient(fused, gradient)(query, key, value)  # type: ignore[no-any-return]
+    return _with_gradient(sequential_vmap(fused), gradient)(query, key, value)  # type: ignore[no-any-return]
 
 
 def _on_each_device(like: Array) -> Callable[..., Any]:
