@@ -57,6 +57,7 @@ HOMES: dict[str, tuple[str, ...]] = {
     "initializers": (),
     "log": (),
     "mint": (),
+    "mint.distributed": (),
     "mint.linalg": (),
     "mint.nn": (),
     "mint.nn.functional": (),

@@ -3,7 +3,7 @@
 from cellnet.compat.mint.functional import conv2d as conv2d
 from cellnet.compat.mint.functions import *
 from cellnet.core.tensor import Tensor as Tensor
-from cellnet.mint import linalg as linalg, nn as nn, special as special
+from cellnet.mint import distributed as distributed, linalg as linalg, nn as nn, special as special
 from cellnet.ops import (
     abs as abs,
     acos as acos,

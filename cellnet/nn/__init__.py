@@ -6,6 +6,7 @@ import typing as _typing
 from cellnet.nn import utils as utils
 from cellnet.nn._activation import *
 from cellnet.nn._adaptive_pooling import *
+from cellnet.nn._adaptive_sum import *
 from cellnet.nn._attention import *
 from cellnet.nn._cell import Cell as Cell
 from cellnet.nn._cell_extras import *

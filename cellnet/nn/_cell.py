@@ -61,6 +61,7 @@ class Cell(CellExtras, Hooks, Tracked):
     _auto_prefix: bool
     _tuple_names: tuple[tuple[str, tuple[str, ...]], ...]
     _follows_dtype = True  # whether `to` converts its tensors; a learning rate must stay wide
+    _is_graph = True  # if not, graph mode runs its `construct` as Python and compiles what it calls
 
     def __init__(self, auto_prefix: bool = True, flags: dict[str, Any] | None = None) -> None:
         vars(self).update(_auto_prefix=auto_prefix, _wrappers=(), _tuple_names=())
@@ -89,7 +90,7 @@ class Cell(CellExtras, Hooks, Tracked):
         if self.requires_grad and state.tape is None and not is_noting(self):
             return call_noted(self, Cell.__call__, args, kwargs)
         try:
-            if config.mode == GRAPH_MODE and state.record is None:
+            if config.mode == GRAPH_MODE and state.record is None and self._is_graph:
                 cache = self._graphs.get(None)
                 if cache is None:
                     cache = self._graphs[None] = GraphCache(type(self).__name__)

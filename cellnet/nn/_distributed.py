@@ -1,8 +1,7 @@
 """Cells for a data-parallel run, in which each process has a model of its own."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -12,13 +11,12 @@ from cellnet.core.dtypes import DTypeLike
 from cellnet.core.parameter import Parameter
 from cellnet.core.tensor import Tensor
 from cellnet.core.writes import assign
-from cellnet.graph.cache import GraphCache
 from cellnet.initializers._base import InitializerLike
 from cellnet.kernels.layout import widened
 from cellnet.kernels.normalization import batch_norm_inference
 from cellnet.nn._cell import Cell
 from cellnet.nn._normalization import _BatchNorm
-from cellnet.ops._normalization import Layout, moved_statistics
+from cellnet.ops._normalization import Layout, by_own_statistics, moved_statistics, scale_and_shift
 from cellnet.ops._operands import float_input
 from cellnet.parallel._collectives import broadcast_parameters, stacked, summed
 from cellnet.parallel._context import get_auto_parallel_context
@@ -26,19 +24,6 @@ from cellnet.parallel._processes import WORLD, check_group, get_group_size
 from cellnet.support.arguments import flag, positive_int
 
 __all__ = ["DistributedGradReducer", "SyncBatchNorm"]
-
-
-class _NoGraphs(GraphCache):
-    def call(
-        self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> Any:
-        return function(*args, **kwargs)
-
-
-def run_between_graphs(cell: Cell) -> None:
-    """Spare a Cell that exchanges tensors the attempt at a graph. What it calls still compiles."""
-    if get_group_size() > 1:
-        cell._graphs[None] = _NoGraphs(type(cell).__name__)
 
 
 class DistributedGradReducer(Cell):
@@ -66,7 +51,7 @@ class DistributedGradReducer(Cell):
         self.mean = flag(self, "mean", mean)
         self.degree = get_group_size() if degree is None else positive_int(self, "degree", degree)
         broadcast_parameters(parameters)
-        run_between_graphs(self)
+        self._is_graph = get_group_size() == 1
 
     def construct(self, grads: Sequence[Tensor]) -> tuple[Tensor, ...]:
         return summed(grads, self.degree if self.mean else 1)
@@ -103,20 +88,35 @@ class SyncBatchNorm(_BatchNorm):
 
     def construct(self, x: Tensor) -> Tensor:
         """Map `(batch, num_features, *space)` to the same shape."""
-        if not self._uses_own_statistics() or get_group_size() == 1 or self.gamma.device.is_mesh:
+        if not self._uses_own_statistics():
             return super().construct(x)
-        running = self.moving_mean, self.moving_variance
-        moments = stacked(_moments(x, self.gamma, self._layout))
-        y, *moved = _by_moments(x, moments, running, self.gamma, self.beta, self.momentum, self.eps)
-        for statistic, value in zip(running, moved, strict=True):
-            assign(statistic, value)
-        return y
+        running, options = (self.moving_mean, self.moving_variance), (self.eps, self._layout)
+        return by_shared_statistics(x, running, self.gamma, self.beta, self.momentum, *options)
+
+
+def by_shared_statistics(
+    x: Tensor,
+    running: Sequence[Tensor],
+    weight: Tensor | None,
+    bias: Tensor | None,
+    momentum: float,
+    eps: float,
+    layout: Layout,
+) -> Tensor:
+    """Do as `by_own_statistics`, for the batches of all processes together."""
+    if get_group_size() == 1 or (isinstance(x, Tensor) and x.device.is_mesh):
+        return by_own_statistics(x, running, weight, bias, momentum, eps, layout)
+    moments = stacked(_moments(x, running[0] if running else weight, layout))
+    y, *moved = _by_moments(x, moments, running, weight, bias, momentum, eps)
+    for statistic, value in zip(running, moved, strict=True):
+        assign(statistic, value)
+    return y
 
 
 @op(name="batch_norm")
-def _moments(x: Operand, gamma: Operand, layout: Layout) -> jax.Array:
+def _moments(x: Operand, like: Operand | None, layout: Layout) -> jax.Array:
     """Return each channel's count, mean and sum of squared deviations, as `(3, channels)`."""
-    x = widened(float_input(layout.channels_first(x, gamma)))
+    x = widened(float_input(layout.channels_first(x, like)))
     axes, count = (0, *range(2, x.ndim)), len(x) * math.prod(x.shape[2:])
     mean = x.sum(axes, keepdims=True) / max(count, 1)
     squares = jnp.square(x - mean).sum(axes)
@@ -128,8 +128,8 @@ def _by_moments(
     x: Operand,
     moments: Operand,
     running: Sequence[Operand],
-    gamma: Operand,
-    beta: Operand,
+    weight: Operand | None,
+    bias: Operand | None,
     momentum: Operand,
     eps: Operand,
 ) -> tuple[jax.Array, ...]:
@@ -137,6 +137,6 @@ def _by_moments(
     count = counts.sum(0)
     mean = (counts * means).sum(0) / count
     squares = (squares + counts * jnp.square(means - mean)).sum(0)
-    scale, shift = gamma.astype(mean.dtype), beta.astype(mean.dtype)
+    scale, shift = scale_and_shift(x, mean.shape, weight, bias)
     y = batch_norm_inference(x, scale, shift, mean, squares / count, eps)
     return y, *moved_statistics(running, (mean, squares / jnp.maximum(count - 1, 1)), momentum)

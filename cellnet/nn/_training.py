@@ -9,8 +9,8 @@ from cellnet.core.parameter import Parameter, ParameterTuple
 from cellnet.core.settings import GRAPH_MODE, config
 from cellnet.core.tensor import Tensor
 from cellnet.graph.jit import jit
+from cellnet.nn._adaptive_sum import reducer_for
 from cellnet.nn._cell import Cell
-from cellnet.nn._distributed import DistributedGradReducer, run_between_graphs
 from cellnet.nn._maps import hyper_map
 from cellnet.nn._optimizer import Optimizer
 from cellnet.ops._assignment import assign
@@ -112,10 +112,10 @@ class TrainOneStepCell(Cell):
         self.grad_reducer: Callable[..., Any] = _unreduced
         if self.reducer_flag:
             shared = network.get_parameters() if isinstance(network, Cell) else self.weights
-            self.grad_reducer = reducer = DistributedGradReducer(shared)
+            self.grad_reducer = reducer = reducer_for(optimizer, shared)
             self.mean, self.degree = reducer.mean, reducer.degree
             if type(self).construct is TrainOneStepCell.construct:
-                run_between_graphs(self)  # one for the gradients, and one for the update
+                self._is_graph = reducer._is_graph  # else one for the gradients, one for the update
 
     def grad(self, network: Callable[..., Any], weights: Sequence[Parameter]) -> Any:
         """For subclasses: return the function from `(*inputs, sens)` to the weights' gradients."""

@@ -32,7 +32,7 @@ __all__ = [
 ]
 
 
-def _affine(
+def scale_and_shift(
     x: jax.Array, shape: Sequence[int], weight: jax.Array | None, bias: jax.Array | None
 ) -> tuple[jax.Array, jax.Array]:
     """Return the scale and the shift, by default 1 and 0, in the dtype that `x` is worked in."""
@@ -79,7 +79,7 @@ def by_running_statistics(
     """Normalize by the given statistics, which get no gradient."""
     x = layout.channels_first(input, mean)
     require_shapes(x.shape[1:2], running_mean=mean, running_var=variance)
-    scale, shift = _affine(x, x.shape[1:2], weight, bias)
+    scale, shift = scale_and_shift(x, x.shape[1:2], weight, bias)
     mean, variance = (lax.stop_gradient(each).astype(scale.dtype) for each in (mean, variance))
     return layout.restored(kernel.batch_norm_inference(x, scale, shift, mean, variance, eps))
 
@@ -96,7 +96,7 @@ def _by_own_statistics(
 ) -> Sequence[jax.Array]:
     """Return the output, and the next running mean and unbiased variance if there are any."""
     x = layout.channels_first(input, running[0] if running else weight)
-    scale, shift = _affine(x, x.shape[1:2], weight, bias)
+    scale, shift = scale_and_shift(x, x.shape[1:2], weight, bias)
     if running:
         require_shapes(x.shape[1:2], running_mean=running[0], running_var=running[1])
     if x.size == 0:
@@ -210,7 +210,7 @@ def layer_norm(
     """Normalize the last axes, of `normalized_shape`, then scale and shift each element."""
     shape = (normalized_shape,) if isinstance(normalized_shape, int) else tuple(normalized_shape)
     _require_trailing(input, shape)
-    return kernel.layer_norm(input, *_affine(input, shape, weight, bias), eps, -len(shape))
+    return kernel.layer_norm(input, *scale_and_shift(input, shape, weight, bias), eps, -len(shape))
 
 
 @op(name="layer_norm")
@@ -225,7 +225,7 @@ def layer_norm_from(
             f" shape {x.shape}."
         )
     return kernel.layer_norm(
-        x, *_affine(x, gamma.shape, gamma, beta), eps, as_axis(norm_axis, x.ndim)
+        x, *scale_and_shift(x, gamma.shape, gamma, beta), eps, as_axis(norm_axis, x.ndim)
     )
 
 
@@ -243,7 +243,7 @@ def group_norm(
     holds = input.ndim >= 2 and input.shape[1] % groups == 0
     holds = holds and (weight is None or input.shape[1] == channels)
     require_input(input, holds, f"(batch, {channels}, ...)")
-    affine = _affine(input, input.shape[1:2], weight, bias)
+    affine = scale_and_shift(input, input.shape[1:2], weight, bias)
     return kernel.group_norm(input, *affine, eps, groups)[0]
 
 

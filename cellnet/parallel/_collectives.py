@@ -25,6 +25,9 @@ from cellnet.core.tape import add_custom, alias
 from cellnet.core.tensor import Tensor, wrap
 from cellnet.core.writes import assign, detach
 from cellnet.parallel._processes import get_group_size, get_rank
+from cellnet.support.arguments import one_of
+
+_Collective = Callable[[jax.Array], Any]
 
 _AXIS = "rank"
 _REASON = "exchanges tensors with other processes"
@@ -34,21 +37,31 @@ class ReduceOp:
     """The ways in which `all_reduce` combines the processes' tensors."""
 
     SUM = "sum"
+    AVG = "avg"
     MAX = "max"
     MIN = "min"
     PROD = "prod"
 
 
-def check_reduction(owner: str, op: object) -> None:
+def check_reduction(owner: str, op: str) -> None:
     """Refuse anything but a `ReduceOp`."""
-    if op not in (ReduceOp.SUM, ReduceOp.MAX, ReduceOp.MIN, ReduceOp.PROD):
-        raise ValueError(f"{owner}: op must be 'sum', 'max', 'min' or 'prod', got {op!r}.")
+    one_of(owner, "op", op, (ReduceOp.SUM, ReduceOp.AVG, ReduceOp.MAX, ReduceOp.MIN, ReduceOp.PROD))
+
+
+def check_rank(owner: str, argument: str, rank: object) -> None:
+    """Refuse anything but the number of a process."""
+    if type(rank) is not int or not 0 <= rank < get_group_size():
+        raise ValueError(
+            f"{owner}: {argument} must be from 0 to {get_group_size() - 1}, got {rank!r}."
+        )
 
 
 def all_reduce(tensor: Tensor, op: str = ReduceOp.SUM) -> Tensor:
     """Combine the processes' tensors element by element, and give each process the result."""
     check_reduction("all_reduce", op)
-    return summed([tensor])[0] if op == ReduceOp.SUM else _folded(stacked(tensor), op)
+    if op in (ReduceOp.SUM, ReduceOp.AVG):
+        return summed([tensor], get_group_size() if op == ReduceOp.AVG else 1)[0]
+    return _folded(stacked(tensor), op)
 
 
 def all_gather(tensor: Tensor) -> Tensor:
@@ -60,10 +73,7 @@ def all_gather(tensor: Tensor) -> Tensor:
 
 def broadcast(tensors: Iterable[Tensor], root_rank: int = 0) -> tuple[Tensor, ...]:
     """Give every process the tensors of the process `root_rank`."""
-    if type(root_rank) is not int or not 0 <= root_rank < get_group_size():
-        raise ValueError(
-            f"broadcast: root_rank must be from 0 to {get_group_size() - 1}, got {root_rank!r}."
-        )
+    check_rank("broadcast", "root_rank", root_rank)
     if isinstance(tensors, Tensor):
         raise TypeError("broadcast: needs a tuple of Tensors, such as (x,), got one Tensor.")
     return summed(tensors, contributes=get_rank() == root_rank)
@@ -86,6 +96,17 @@ def summed(
     tensors: Iterable[Tensor], divisor: int = 1, *, contributes: bool = True
 ) -> tuple[Tensor, ...]:
     """Sum each tensor over the processes, in one exchange for each dtype."""
+    return _in_packs(tensors, _sum, divisor, contributes)
+
+
+def from_partner(tensors: Iterable[Tensor], bit: int) -> tuple[Tensor, ...]:
+    """Trade tensors with the process whose rank is this one's, `^ bit`."""
+    return _in_packs(tensors, _trade(bit), 1, True)
+
+
+def _in_packs(
+    tensors: Iterable[Tensor], collective: _Collective, divisor: int, contributes: bool
+) -> tuple[Tensor, ...]:
     results = list(map(_checked, tensors))
     if get_group_size() == divisor == 1:
         return tuple(map(alias, results))
@@ -94,7 +115,7 @@ def summed(
         groups.setdefault((tensor.dtype, tensor.device), []).append(place)
     for (dtype, _), places in groups.items():
         members = [results[place] for place in places]
-        total = _exchanged(_packed(members, contributes), _sum)
+        total = _exchanged(_packed(members, contributes), collective)
         parts = _unpacked(total, tuple(each.shape for each in members), dtype, divisor)
         for place, part in zip(places, parts, strict=True):
             results[place] = part
@@ -132,8 +153,14 @@ def _join(vector: jax.Array) -> Any:
     return jax.lax.all_gather(vector, _AXIS, tiled=True)
 
 
-def _exchanged(vector: Tensor, collective: Callable[[jax.Array], Any]) -> Tensor:
-    """Run `_sum` or `_join` now, and tell the tapes."""
+@functools.cache
+def _trade(bit: int) -> _Collective:
+    pairs = [(rank, rank ^ bit) for rank in range(get_group_size())]
+    return lambda vector: jax.lax.ppermute(vector, _AXIS, pairs)
+
+
+def _exchanged(vector: Tensor, collective: _Collective) -> Tensor:
+    """Run a collective now, and tell the tapes."""
     if get_group_size() == 1 or not vector.size:
         return vector
     record = state.record
@@ -146,14 +173,15 @@ def _exchanged(vector: Tensor, collective: Callable[[jax.Array], Any]) -> Tensor
             result = _exchanged(source, collective)
 
     def pull_back(_: Sequence[Tensor], gradients: Sequence[Any]) -> list[Tensor]:
-        total = _exchanged(gradients[0], _sum)
-        return [total if collective is _sum else own_part(total)]
+        if collective is _join:
+            return [own_part(_exchanged(gradients[0], _sum))]
+        return [_exchanged(gradients[0], collective)]  # the others are their own transposes
 
     add_custom([vector], [result], pull_back)
     return result
 
 
-def _run(vector: Tensor, collective: Callable[[jax.Array], Any]) -> Tensor:
+def _run(vector: Tensor, collective: _Collective) -> Tensor:
     sharding, program = _program(vector._spec.device, collective)
     with jax.enable_x64(True):
         shape = (get_group_size() * vector.size,)
@@ -165,7 +193,7 @@ def _run(vector: Tensor, collective: Callable[[jax.Array], Any]) -> Tensor:
 
 
 @functools.cache
-def _program(device: Device | None, collective: Any) -> tuple[NamedSharding, Any]:
+def _program(device: Device | None, collective: _Collective) -> tuple[NamedSharding, Any]:
     """Return the sharding over this device and its like in each process, and what runs on it."""
     platform = None if device is None else device.jax_device.platform
     if (

@@ -19,7 +19,7 @@ _BACKEND_WORLDS = ("nccl_world_group", "mccl_world_group", "hccl_world_group")  
 # The variables that JAX knows launchers by, each with the one that counts their processes.
 _DETECTED = {"SLURM_STEP_NODELIST": "SLURM_NTASKS", "OMPI_COMM_WORLD_RANK": "OMPI_COMM_WORLD_SIZE"}
 _SIZES = ("RANK_SIZE", "MS_WORKER_NUM", "WORLD_SIZE")
-_LAUNCH = "python -m cellnet.parallel --processes N script.py"
+LAUNCH = "python -m cellnet.parallel --processes N script.py"
 
 
 class GlobalComm:
@@ -43,7 +43,7 @@ def init(backend_name: str | None = None) -> None:
         elif sizes := list(filter(_says_several, _SIZES)):
             raise RuntimeError(
                 f"init: {sizes[0]} is {os.environ[sizes[0]]}, but this launcher does not say where"
-                f" the other processes are. Start the run with `{_LAUNCH}`, or with srun."
+                f" the other processes are. Start the run with `{LAUNCH}`, or with srun."
             )
     GlobalComm.INITED = True
 
@@ -63,7 +63,7 @@ def join(**where: Any) -> None:
     try:
         jax.distributed.initialize(heartbeat_timeout_seconds=HEARTBEAT_SECONDS, **where)
     except ValueError as error:
-        error.add_note(f"JAX found no launcher that it knows. Start the run with `{_LAUNCH}`.")
+        error.add_note(f"JAX found no launcher that it knows. Start the run with `{LAUNCH}`.")
         raise
     jax_internals.keep_local_runs_on_loopback()
     atexit.register(_abandon_if_failed)

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import cellnet as cn
-from cellnet import communication, nn, ops
+from cellnet import communication, mint, nn, ops
 from tests.parallel import worker
 from tests.parallel.programs import losses, training_step
 
@@ -63,6 +63,22 @@ def alone_on_the_cpu():
     cn.reset_auto_parallel_context()
 
 
+def adaptive_sum(a, b):
+    return (1 - a @ b / (2 * a @ a)) * a + (1 - a @ b / (2 * b @ b)) * b
+
+
+def check_adaptive_training(found):
+    (a, next_a), (b, next_b) = (worker.adaptive_rows(rank)[:, 0] for rank in (0, 1))
+    moves = {
+        "gradients": 1.9 * adaptive_sum(a, b) + adaptive_sum(next_a, next_b),
+        "steps": adaptive_sum(a, b) + adaptive_sum(0.9 * a + next_a, 0.9 * b + next_b),
+        "overflow": 0 * a,
+        "team": 1.9 * (a + b) + next_a + next_b,
+    }
+    for name, move in moves.items():
+        np.testing.assert_allclose(found[name], -0.5 * move, rtol=1e-5, err_msg=name)
+
+
 def test_two_processes_give_the_results_of_one_and_survive_a_kill(runs, graph_mode):
     # One test, so that no runner starts the processes twice.
     folder, (statuses, output, ended, first), second = runs
@@ -77,11 +93,26 @@ def test_two_processes_give_the_results_of_one_and_survive_a_kill(runs, graph_mo
             "broadcast": [[2, -4], [2**40 + 2, 2**40 - 4], [True, False]],
             "gradient": [[4, -8], [8, -16]][rank],  # of the sum of both processes' results
         }
+        assert found["in place"] == {
+            "all_reduce": [[1.5, 10], [1.5, 20]][rank],
+            "reduce": [[1, 10], [3, 20]][rank],
+            "broadcast": [[2, 10], [2, 20]][rank],
+            "all_gather": [1, 2],
+            "gather": [[1, 10], [1, 2]][rank],
+            "scatter": [[2, 10], [20, 20]][rank],
+            "reduce_scatter": [[3, 10], [30, 20]][rank],
+            "reduce_scatter_tensor": [[30, 10], [-60, 20]][rank],
+            "all_gather_into_tensor": [[10, 10], [10, 20]][rank],
+        }
+        check_adaptive_training(found["adaptive"])
+    assert first[0]["adaptive"] == first[1]["adaptive"]
     np.testing.assert_allclose(np.mean([each["losses"] for each in first], 0), expected, rtol=1e-5)
     whole = np.concatenate(worker.normalized_training(nn.BatchNorm1d, lambda rows: rows))
+    mint_whole = np.concatenate(worker.normalized_training(mint.nn.BatchNorm1d, lambda rows: rows))
     for found in first:
         for key in ("norm", "eager norm"):
             np.testing.assert_allclose(np.concatenate(found[key]), whole, atol=1e-5)
+        np.testing.assert_allclose(np.concatenate(found["mint norm"]), mint_whole, atol=1e-5)
         assert found["restored"]
         assert found["recordings"] == 2  # the gradients and the update, once each
 
@@ -136,6 +167,12 @@ def test_what_cellnet_lacks_is_refused(monkeypatch):
     with pytest.raises(NotImplementedError, match="the only group"):
         ops.AllReduce(group="pair")
     assert communication.get_group_size("hccl_world_group") == 1
+    with pytest.raises(RuntimeError, match="data_parallel"):
+        nn.AdaSumByGradWrapCell(nn.SGD([cn.Parameter(1.0)]))
+    with pytest.raises(ValueError, match=r"needs the tensors \['float32\[2\]'\], got \[\]"):
+        mint.distributed.all_gather([], ops.ones(2))
+    with pytest.raises(ValueError, match="rank 0 of 1"):
+        mint.distributed.init_process_group(world_size=8)
 
     cn.set_auto_parallel_context(parallel_mode="data_parallel", device_num=8)
     with pytest.raises(ValueError, match="device_num was set to 8, but it is 1"):

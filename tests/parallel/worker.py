@@ -1,5 +1,6 @@
 """What each process does in `test_processes.py`: `worker.py SCENARIO FOLDER`."""
 
+import copy
 import json
 import os
 import signal
@@ -7,13 +8,15 @@ import sys
 import time
 import warnings
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
 import cellnet as cn
-from cellnet import nn, ops, parallel
+from cellnet import mint, nn, ops, parallel
 from cellnet.communication import get_group_size, get_rank, init
 from cellnet.initializers import _blocks
+from cellnet.nn import _adaptive_sum
 from tests.parallel.programs import batch, losses, training_step
 
 
@@ -40,6 +43,55 @@ def collectives():
         # The gradient is taken around a compiled call, not within it.
         "gradient": cn.grad(cn.jit(lambda x: ops.AllGather()(x * x).sum()))(x).tolist(),
     }
+
+
+def in_place_exchanges():
+    dist, found = mint.distributed, {}
+    dist.init_process_group(world_size=2)
+
+    def pair():
+        return [cn.Tensor([1.0, -2.0]) * (get_rank() + 1) * scale for scale in (1, 10)]
+
+    for name, exchange in {
+        "all_reduce": lambda x: dist.all_reduce(x[0], "avg", async_op=True).wait(),
+        "reduce": lambda x: dist.reduce(x[0], 1),
+        "broadcast": lambda x: dist.broadcast(x[0], 1),
+        "all_gather": lambda x: dist.all_gather(x, x[0]),
+        "gather": lambda x: dist.gather(x[0], x, 1),
+        "scatter": lambda x: dist.scatter(x[0], pair() if get_rank() else None, 1),
+        "reduce_scatter": lambda x: dist.reduce_scatter(x[0], pair()),
+        "reduce_scatter_tensor": lambda x: dist.reduce_scatter_tensor(x[0][:1], x[1]),
+        "all_gather_into_tensor": lambda x: dist.all_gather_into_tensor(x[0], x[1][:1]),
+    }.items():
+        exchange(tensors := pair())
+        found[name] = [each[0].item() for each in tensors]
+    return found
+
+
+def adaptive_rows(rank):
+    return np.random.default_rng(rank).normal(size=(2, 1, 3)).astype(np.float32)
+
+
+def adaptive_training():
+    """Take two steps on the loss `w . row`, by each kind of adaptive sum."""
+
+    def trained(wrap, *scale, rows=None):
+        net = nn.Dense(3, 1, weight_init=float(get_rank()), has_bias=False)
+        optimizer = wrap(nn.Momentum(net.trainable_params(), 0.5, 0.9))
+        kind = nn.TrainOneStepWithLossScaleCell if scale else nn.TrainOneStepCell
+        step = kind(net, optimizer, *scale)
+        for row in adaptive_rows(get_rank()) if rows is None else rows:
+            step(cn.Tensor(row))
+        return net.weight.tolist()[0]
+
+    found = {"gradients": trained(nn.AdaSumByGradWrapCell)}
+    found["steps"] = trained(nn.AdaSumByDeltaWeightWrapCell)
+    with cn.using_mode(cn.PYNATIVE_MODE):
+        rows = np.full((1, 1, 3), np.inf if get_rank() else 1, np.float32)
+        found["overflow"] = trained(nn.AdaSumByGradWrapCell, cn.Tensor(2.0), rows=rows)
+    with mock.patch.object(_adaptive_sum, "_team", lambda: 2):
+        found["team"] = trained(nn.AdaSumByGradWrapCell)
+    return found
 
 
 def normalized_training(norm, pick, seed=0):
@@ -73,8 +125,10 @@ def data_parallel(folder):
         for name, mode in [("norm", cn.GRAPH_MODE), ("eager norm", cn.PYNATIVE_MODE)]:
             with cn.using_mode(mode):  # the ranks start from different weights
                 found[name] = normalized_training(nn.SyncBatchNorm, own, get_rank())
+        found["mint norm"] = normalized_training(mint.nn.SyncBatchNorm, own, get_rank())
+    found |= {"in place": in_place_exchanges(), "adaptive": adaptive_training()}
     cn.set_auto_parallel_context(gradients_mean=True, device_num=get_group_size())
-    step = training_step()
+    step = copy.deepcopy(training_step())
     found["losses"] = losses(step, range(20), lambda rows: cn.Tensor(own(rows)))
     found["recordings"] = cn.explain(step).recordings
     cn.reset_auto_parallel_context()

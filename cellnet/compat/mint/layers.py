@@ -1,7 +1,7 @@
 """The layers of `mint.nn` that hold parameters, under PyTorch's names and shapes."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from cellnet import nn, ops
 from cellnet.compat.mint import functional
@@ -10,12 +10,14 @@ from cellnet.core.parameter import Parameter
 from cellnet.core.tensor import Tensor
 from cellnet.initializers._declare import declare
 from cellnet.initializers._mindspore import Normal
+from cellnet.nn._distributed import by_shared_statistics
 from cellnet.nn._embedding import with_zero_row
 from cellnet.nn._weights import group_count, new_parameter, weight_and_bias
 from cellnet.ops._convolution import output_padding_for, output_padding_of
 from cellnet.ops._normalization import Layout, by_own_statistics, by_running_statistics
 from cellnet.ops._padding import pad_axes
 from cellnet.ops._sliding import PerAxis, Sliding
+from cellnet.parallel._processes import check_group
 from cellnet.support.arguments import (
     flag,
     fraction,
@@ -29,7 +31,7 @@ from cellnet.support.arguments import (
 
 __all__ = [
     "BatchNorm1d", "BatchNorm2d", "BatchNorm3d", "Conv1d", "Conv2d", "Conv3d", "ConvTranspose2d",
-    "Embedding", "GroupNorm", "LayerNorm",
+    "Embedding", "GroupNorm", "LayerNorm", "SyncBatchNorm",
 ]  # fmt: skip
 
 
@@ -150,6 +152,7 @@ def _filled(
 
 class _BatchNorm(nn.Cell):
     _layout: ClassVar[Layout]
+    _in_training: Any = staticmethod(by_own_statistics)
 
     def __init__(
         self,
@@ -182,12 +185,13 @@ class _BatchNorm(nn.Cell):
         mean, variance, count = self.running_mean, self.running_var, self.num_batches_tracked
         affine, options = (self.weight, self.bias), (self.eps, self._layout)
         if mean is None or variance is None or count is None:
-            return by_own_statistics(input, (), *affine, 0.0, *options)
+            normalize = self._in_training if self.training else by_own_statistics
+            return normalize(input, (), *affine, 0.0, *options)
         if not self.training:
             return by_running_statistics(input, mean, variance, *affine, *options)
         seen = ops.add(count, 1)
         momentum = ops.reciprocal(seen) if self.momentum is None else self.momentum
-        result = by_own_statistics(input, (mean, variance), *affine, momentum, *options)  # type: ignore[arg-type]
+        result: Tensor = self._in_training(input, (mean, variance), *affine, momentum, *options)
         ops.assign(count, seen)
         return result
 
@@ -211,6 +215,26 @@ class BatchNorm3d(_BatchNorm):
     """`BatchNorm2d` for `(batch, num_features, depth, height, width)`."""
 
     _layout = Layout((3,))
+
+
+class SyncBatchNorm(_BatchNorm):
+    """`BatchNorm2d`, for 2 to 5 axes, that trains on the batches of all processes together."""
+
+    _layout = Layout()
+    _in_training = staticmethod(by_shared_statistics)
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        process_group: str | None = None,
+        dtype: DTypeLike = None,
+    ) -> None:
+        check_group(type(self).__name__, process_group)
+        super().__init__(num_features, eps, momentum, affine, track_running_stats, dtype)
 
 
 class GroupNorm(nn.Cell):
