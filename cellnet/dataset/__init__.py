@@ -4,6 +4,7 @@ from cellnet.dataset import audio, config, text, transforms, vision
 from cellnet.dataset._arrays import NumpySlicesDataset
 from cellnet.dataset._batching import BatchInfo
 from cellnet.dataset._buckets import pad_to_bucket
+from cellnet.dataset._csv import CSVDataset
 from cellnet.dataset._dataset import BatchDataset, Dataset, DatasetCache, zip
 from cellnet.dataset._generators import GeneratorDataset, PaddedDataset
 from cellnet.dataset._image_folder import ImageFolderDataset
@@ -13,7 +14,7 @@ from cellnet.dataset._packed import (
     FashionMnistDataset,
     MnistDataset,
 )
-from cellnet.dataset._records import CSVDataset, Shuffle, TextFileDataset, TFRecordDataset
+from cellnet.dataset._records import Shuffle
 from cellnet.dataset._run import row_rng
 from cellnet.dataset._samplers import (
     DistributedSampler,
@@ -25,6 +26,8 @@ from cellnet.dataset._samplers import (
     WeightedRandomSampler,
 )
 from cellnet.dataset._schema import Schema
+from cellnet.dataset._text_files import TextFileDataset
+from cellnet.dataset._tfrecord import TFRecordDataset
 from cellnet.dataset.config import get_seed, set_seed
 
 __all__ = [

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cellnet.dataset._checks import Names, column_list
+from cellnet.dataset._columns import Names, column_list
 from cellnet.dataset._dataset import Dataset
 from cellnet.dataset._pipeline import Traits
 from cellnet.dataset._rows import Array, Table, as_value, dense_table

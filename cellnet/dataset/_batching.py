@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from cellnet.dataset._checks import Rewiring, column_slots, padded_shape
+from cellnet.dataset._columns import Rewiring, column_slots
 from cellnet.dataset._rows import (
     Pass,
-    Positions,
     Row,
     Stream,
     Table,
     as_value,
     pad_end,
+    padded_shape,
     resized,
     unknown,
 )
@@ -47,54 +47,55 @@ PadInfo = Mapping[str, Padding | None]
 
 
 @dataclass(frozen=True)
-class Batching:
-    """How to group rows, and the names of the columns that result."""
+class Collation:
+    """Makes one pass's batches of the columns ``names``. ``key`` and its number seed an edit."""
 
-    size: BatchSize
-    drop_remainder: bool
     names: list[str]
     edit: Edit | None
+    epoch: int
+    key: int
 
-    def apply(self, source: Pass, epoch: int, key: int) -> Pass:
-        """Return the pass of batches. ``key`` and a batch's number seed its edit."""
-        size = self.size
-
-        def collate(rows: list[Row], number: int) -> Row:
-            columns: Row = [list(values) for values in zip(*rows, strict=True)]
-            if self.edit is not None:
-                columns = call_seeded(key + number, self.edit, columns, BatchInfo(epoch, number))
-            return [
-                _stack(name, values) if isinstance(values, list) else values
-                for name, values in zip(self.names, columns, strict=True)
-            ]
+    def by_size(self, source: Pass, size: BatchSize, drop_remainder: bool) -> Pass:
+        """Group consecutive rows."""
 
         def grouped() -> Iterator[Row]:
             rows = source.read()
             for number in itertools.count():
-                wanted = size(BatchInfo(epoch, number)) if callable(size) else size
+                wanted = size(BatchInfo(self.epoch, number)) if callable(size) else size
                 group = list(itertools.islice(rows, positive_int("batch", "batch_size", wanted)))
-                if not group or (self.drop_remainder and len(group) < wanted):
+                if not group or (drop_remainder and len(group) < wanted):
                     return
-                yield collate(group, number)
+                yield self._collate(group, number)
 
         if callable(size):
             return Stream(unknown(source.size), grouped())
 
         def count(rows: int) -> int:
-            return rows // size if self.drop_remainder else -(-rows // size)
+            return rows // size if drop_remainder else -(-rows // size)
 
         if isinstance(source, Stream):
             return Stream(resized(source.size, count), grouped())
+        return self.by_bounds(source, range(0, count(source.size) * size + 1, size))
+
+    def by_bounds(self, source: Table, bounds: Sequence[int]) -> Table:
+        """Make batch ``i`` of the rows from ``bounds[i]`` up to ``bounds[i + 1]``."""
         positions, block = np.arange(source.size), None if self.edit else source.block
 
-        def batches(at: Positions) -> list[Row]:
-            found = []
-            for number in at.tolist():
-                members = positions[number * size : (number + 1) * size]
-                found.append(block(members) if block else collate(source.rows(members), number))
-            return found
+        def batch(number: int) -> Row:
+            members = positions[bounds[number] : bounds[number + 1]]
+            return block(members) if block else self._collate(source.rows(members), number)
 
-        return Table(count(source.size), batches, chunk=1)
+        return Table(len(bounds) - 1, lambda at: list(map(batch, at.tolist())), chunk=1)
+
+    def _collate(self, rows: list[Row], number: int) -> Row:
+        columns: Row = [list(values) for values in zip(*rows, strict=True)]
+        if self.edit is not None:
+            info = BatchInfo(self.epoch, number)
+            columns = call_seeded(self.key + number, self.edit, columns, info)
+        return [
+            _stack(name, values) if isinstance(values, list) else values
+            for name, values in zip(self.names, columns, strict=True)
+        ]
 
 
 def _stack(name: str, values: Sequence[Any]) -> Any:

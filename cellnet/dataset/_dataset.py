@@ -12,7 +12,7 @@ import numpy as np
 
 from cellnet.dataset import _batching as batching, _stages as stages, config
 from cellnet.dataset._batching import BatchSize, Edit, PadInfo
-from cellnet.dataset._checks import Names, Rewiring, column_list, column_slots
+from cellnet.dataset._columns import Names, Rewiring, column_list, column_slots
 from cellnet.dataset._pipeline import Pipeline
 from cellnet.dataset._rows import Pass, Row, as_value
 from cellnet.dataset._run import Run
@@ -152,12 +152,12 @@ class Dataset(Pipeline):
         self, size: BatchSize, drop_remainder: bool, names: list[str], edit: Edit | None
     ) -> Dataset:
         size = size if callable(size) else positive_int("batch", "batch_size", size)
-        grouping = batching.Batching(
-            size, flag("batch", "drop_remainder", drop_remainder), names, edit
-        )
+        flag("batch", "drop_remainder", drop_remainder)
 
         def open_pass(run: Run) -> Pass:
-            return grouping.apply(self._open(run), run.epoch, run.noise_key(self._traits.depth + 1))
+            key = run.noise_key(self._traits.depth + 1)
+            collation = batching.Collation(names, edit, run.epoch, key)
+            return collation.by_size(self._open(run), size, drop_remainder)
 
         reported = -1 if callable(size) else size
         stage = self._then(open_pass, names, batch_size=reported, slow=edit is not None)
@@ -194,8 +194,7 @@ class Dataset(Pipeline):
         num_parallel_workers: int | None = None,
     ) -> Dataset:
         """Keep the rows for which ``predicate`` of the input columns (all by default) is true."""
-        if not callable(predicate):
-            raise TypeError(f"filter: predicate must be callable, got {predicate!r:.80}.")
+        function("filter", "predicate", predicate)
         slots = column_slots("filter", input_columns or self._columns, self._columns)
 
         def holds(row: Row) -> Any:

@@ -1,13 +1,17 @@
-"""Finding the files of a data set in a folder."""
+"""Finding and reading the files of a data set."""
 
+import glob
 import os
 import re
 import stat
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from cellnet.support.arguments import file_path
 
-Folder = str | os.PathLike[str]
+File = str | os.PathLike[str]
+Folder = File
+Files = File | Sequence[File]
 
 MAX_FILE_BYTES = 1 << 30
 _CLUTTER = (
@@ -39,6 +43,20 @@ def matching(folder: Path, pattern: str) -> list[Path]:
     return [p for p in entries(folder) if re.fullmatch(pattern, p.name, re.I) and p.is_file()]
 
 
+def named_files(owner: str, files: Files) -> list[Path]:
+    """Return the files that names or patterns give, in order of name."""
+    found = set()
+    for pattern in files if isinstance(files, Iterable) and not isinstance(files, str) else [files]:
+        name = file_path(owner, "dataset_files", pattern)
+        matches = [name] if os.path.isfile(name) else glob.glob(name, recursive=True)
+        if not (paths := {Path(each).absolute() for each in matches if os.path.isfile(each)}):
+            raise FileNotFoundError(f"{owner}: no file matches {name!r}.")
+        found |= paths
+    if not found:
+        raise ValueError(f"{owner}: dataset_files is empty.")
+    return sorted(found)
+
+
 def check_size(path: Path, size: int) -> None:
     """Refuse to read that many bytes from a file."""
     if size > MAX_FILE_BYTES:
@@ -52,3 +70,14 @@ def content_of(path: Path) -> bytes:
         raise ValueError(f"dataset: {path} is not a plain file.")
     check_size(path, facts.st_size)
     return path.read_bytes()
+
+
+def text_lines(path: File) -> Iterator[str]:
+    """Yield a UTF-8 file's lines with their ends, but without a byte order mark."""
+    with open(
+        file_path("dataset", "a file's name", path), encoding="utf-8-sig", newline=""
+    ) as file:
+        try:
+            yield from file
+        except UnicodeDecodeError as error:
+            raise ValueError(f"dataset: {path} is not UTF-8 text; save it as such.") from error

@@ -4,20 +4,23 @@ import itertools
 import os
 import threading
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
+from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from cellnet.dataset import _stages as stages
-from cellnet.dataset._checks import Names, column_list
+from cellnet.dataset._batching import Collation, Edit, map_columns
+from cellnet.dataset._columns import Names, Rewiring, column_list
 from cellnet.dataset._dataset import Dataset
 from cellnet.dataset._pipeline import Traits
 from cellnet.dataset._rows import Pass, Row, Stream, Table, as_value
 from cellnet.dataset._run import Run, call_seeded
-from cellnet.dataset._samplers import runs_once, sampled
+from cellnet.dataset._samplers import reusable, runs_once, sampled, sampled_batches
 from cellnet.dataset._schema import Schema
 from cellnet.dataset._threads import worker_count
-from cellnet.support.arguments import integer
+from cellnet.support.arguments import function, integer
 
 _END = object()
 
@@ -36,6 +39,10 @@ class GeneratorDataset(Dataset):
         python_multiprocessing: Says that the source cannot share a process, so it is called one
             row at a time.
         max_rowsize: A tuning hint without effect.
+        batch_sampler: Gives a list of indices for each batch, so that the rows are batches. It
+            stands instead of ``sampler``, ``shuffle``, ``num_samples`` and shards.
+        collate_fn: With ``batch_sampler``, takes a list of rows for each column, and returns a
+            tuple with the batch of each. By default the rows are stacked.
 
     The other arguments are those of ``NumpySlicesDataset``.
     """
@@ -54,64 +61,85 @@ class GeneratorDataset(Dataset):
         shard_id: int | None = None,
         python_multiprocessing: bool = True,
         max_rowsize: Any = None,
+        batch_sampler: Iterable[Iterable[int]] | None = None,
+        collate_fn: Callable[..., Any] | None = None,
     ) -> None:
         owner = "GeneratorDataset"
         if isinstance(source, str | os.PathLike):
             raise TypeError(f"{owner}: source must give rows, as a list does, got {source!r:.80}.")
-        if not isinstance(schema, Schema | None) or not isinstance(
-            column_types, list | tuple | None
-        ):
-            raise TypeError(f"{owner}: schema must be a Schema, and column_types a list of dtypes.")
-        if (column_names is None) == (schema is None) or (schema and column_types):
-            raise ValueError(f"{owner}: give either column_names (and column_types) or a schema.")
-        names = column_list(owner, list(schema.columns) if schema else column_names or [])
-        if column_types is not None:
-            if len(column_types) != len(names):
-                raise ValueError(f"{owner}: got {len(column_types)} column_types for {names}.")
-            schema = Schema()
-            for name, dtype in zip(names, column_types, strict=True):
-                schema.add_column(name, dtype)
-        reader = _Reader(source, names, schema)
+        if collate_fn is not None and batch_sampler is None:
+            raise ValueError(f"{owner}: collate_fn needs a batch_sampler.")
         workers = worker_count(owner, num_parallel_workers, 1)
-        workers = 1 if python_multiprocessing else workers
-        self.source = source
-        indexable = hasattr(source, "__getitem__")
-
-        if indexable and isinstance(source, Sized):
-            sampling = (num_samples, shuffle, sampler, num_shards, shard_id)
-            fetch = reader.fetch if workers > 1 else reader.fetch_alone
-            open_rows = replace(
-                sampled(owner, reader.indices, *sampling),
-                then=lambda at, run: stages.map_rows(at, fetch, run.noise_key(0), workers),
-            )
-            super().__init__(names, open_rows, Traits(slow=True))
-            return
+        names, schema = _declared(column_names, column_types, schema)
+        reader = _Reader(source, names, schema, 1 if python_multiprocessing else workers)
+        sampling = (num_samples, shuffle, sampler, num_shards, shard_id)
+        self.source, indexable = source, hasattr(source, "__getitem__")
         if not (indexable or isinstance(source, Iterable) or callable(source)):
             raise TypeError(f"{owner}: source must be indexable, iterable or callable: {source!r}.")
-        if sampler is not None or num_shards not in (None, 1) or shard_id not in (None, 0):
-            raise ValueError(f"{owner}: a sampler or shards need __getitem__ and __len__.")
-        if shuffle:
-            warnings.warn(
-                f"{owner}: a source without __getitem__ and __len__ is read in its own order. "
-                "Call .shuffle(buffer_size) on the dataset instead.",
-                stacklevel=2,
+
+        open_pass: Callable[[Run], Pass]
+        if not indexable or not isinstance(source, Sized):
+            picks = sampler is not None or batch_sampler is not None
+            if picks or num_shards not in (None, 1) or shard_id not in (None, 0):
+                raise ValueError(f"{owner}: a sampler or shards need __getitem__ and __len__.")
+            if shuffle:
+                warnings.warn(
+                    f"{owner}: a source without __getitem__ and __len__ is read in its own order. "
+                    "Call .shuffle(buffer_size) on the dataset instead.",
+                    stacklevel=2,
+                )
+            open_pass = partial(reader.stream, integer(owner, "num_samples", num_samples or 0, 0))
+            traits = Traits(slow=True, one_cursor=isinstance(source, Iterator))
+        elif batch_sampler is None:
+            open_pass = replace(sampled(owner, reader.indices, *sampling), then=reader.fetched)
+            traits = Traits(slow=True)
+        elif any(each is not None for each in sampling):
+            raise ValueError(
+                f"{owner}: a batch_sampler decides the rows alone; leave out sampler, shuffle, "
+                "num_shards, shard_id and num_samples."
             )
-        limit = integer(owner, "num_samples", num_samples or 0, 0)
-
-        def open_pass(run: Run) -> Pass:
-            return stages.take(reader.stream(run), limit) if limit else reader.stream(run)
-
-        traits = Traits(slow=True, one_cursor=isinstance(source, Iterator))
+        else:
+            edit = None if collate_fn is None else _collating(collate_fn, names)
+            open_pass = partial(reader.batches, reusable(owner, batch_sampler), edit)
+            traits = Traits(depth=1, slow=True, batch_size=-1)
         super().__init__(names, open_pass, traits)
+
+
+def _declared(
+    names: Names | None, types: Sequence[Any] | None, schema: Schema | None
+) -> tuple[list[str], Schema | None]:
+    """Return the names of the columns, and any schema to check the rows by."""
+    owner = "GeneratorDataset"
+    if not isinstance(schema, Schema | None) or not isinstance(types, list | tuple | None):
+        raise TypeError(f"{owner}: schema must be a Schema, and column_types a list of dtypes.")
+    if (names is None) == (schema is None) or (schema and types):
+        raise ValueError(f"{owner}: give either column_names (and column_types) or a schema.")
+    names = column_list(owner, list(schema.columns) if schema else names or [])
+    if types is not None:
+        if len(types) != len(names):
+            raise ValueError(f"{owner}: got {len(types)} column_types for {names}.")
+        schema = Schema()
+        for name, dtype in zip(names, types, strict=True):
+            schema.add_column(name, dtype)
+    return names, schema
+
+
+def _collating(collate_fn: Callable[..., Any], names: list[str]) -> Edit:
+    function("GeneratorDataset", "collate_fn", collate_fn)
+    wiring = Rewiring("collate_fn", names, names, None)
+    return partial(
+        map_columns, lambda *columns_and_info: collate_fn(*columns_and_info[:-1]), wiring
+    )
 
 
 class _Reader:
     """Calls a user's source and turns what it gives into rows."""
 
-    def __init__(self, source: Any, names: list[str], schema: Schema | None) -> None:
-        self.source, self.names, self.schema = source, names, schema
+    def __init__(self, source: Any, names: list[str], schema: Schema | None, workers: int) -> None:
+        self.source, self.names, self.schema, self.workers = source, names, schema, workers
         self.gave_rows = False
-        self.lock = threading.RLock()
+        # Two live iterators must not both enter a source that is not safe for threads.
+        self.lock = threading.RLock() if workers == 1 else nullcontext()
 
     def row(self, item: Any) -> Row:
         several = isinstance(item, tuple) or (
@@ -130,21 +158,25 @@ class _Reader:
     def indices(self, run: Run) -> Table:
         return Table(len(self.source), lambda at: at[:, None].tolist())
 
-    def fetch(self, index_row: Row) -> Row:
+    def fetched(self, indices: Table, run: Run) -> Table:
+        return stages.map_table(indices, self._fetch, run.noise_key(0), self.workers)
+
+    def _fetch(self, index_row: Row) -> Row:
         try:
-            return self.row(self.source[index_row[0]])
+            with self.lock:
+                return self.row(self.source[index_row[0]])
         except Exception as error:
             error.add_note(f"GeneratorDataset was reading row {index_row[0]} of its source.")
             raise
 
-    def fetch_alone(self, index_row: Row) -> Row:
-        # Two live iterators must not both enter a source that is not safe for threads.
-        with self.lock:
-            return self.fetch(index_row)
+    def batches(self, sampler: Iterable[Iterable[int]], edit: Edit | None, run: Run) -> Table:
+        indices, bounds = sampled_batches(self.indices(run), sampler, run)
+        collation = Collation(self.names, edit, run.epoch, run.noise_key(1))
+        return collation.by_bounds(self.fetched(indices, run), bounds)
 
-    def stream(self, run: Run) -> Stream:
-        size = len(self.source) if isinstance(self.source, Sized) else None
-        return Stream(size, self._rows(run))
+    def stream(self, limit: int, run: Run) -> Pass:
+        rows = Stream(len(self.source) if isinstance(self.source, Sized) else None, self._rows(run))
+        return stages.take(rows, limit) if limit else rows
 
     def _rows(self, run: Run) -> Iterator[Row]:
         source, key = self.source, run.noise_key(0)

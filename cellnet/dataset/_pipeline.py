@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from cellnet.dataset import _stages as stages, config
-from cellnet.dataset._checks import Names, column_list, column_slots
+from cellnet.dataset._columns import Names, column_list, column_slots
 from cellnet.dataset._iterators import EpochIterator, to_tensor
 from cellnet.dataset._rows import Pass, Row
 from cellnet.dataset._run import Run

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cellnet.core.tensor import Tensor
+from cellnet.support.arguments import integer
 
 Array = NDArray[Any]
 Positions = NDArray[np.intp]
@@ -100,6 +101,13 @@ def as_value(value: Any) -> Any:
             f"dataset: a column holds numbers, strings, arrays or dicts of them, got {value!r:.80}."
         )
     return array
+
+
+def padded_shape(owner: str, shape: Any) -> list[int | None]:
+    """Return the sizes to pad to, of which None leaves one open."""
+    if not isinstance(shape, list | tuple):
+        raise TypeError(f"{owner}: the shape must be a list of sizes or None, got {shape!r}.")
+    return [None if size is None else integer(owner, "a size", size, 0) for size in shape]
 
 
 def pad_end(owner: str, array: Array, sizes: Sequence[int | None], value: Any) -> Array:

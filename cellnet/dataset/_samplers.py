@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import accumulate, islice
 from typing import Any
 
 import numpy as np
@@ -37,16 +37,45 @@ class Sampler:
         return self.num_samples
 
     def _indices(self, size: int, run: Run) -> Positions:
-        self.dataset_size = size
-        return _listed(self, self.num_samples, run)
+        return _positions(_drawn(self, size, run))
 
 
-def _listed(indices: Iterable[Any], limit: int | None, run: Run) -> Positions:
+def _drawn(
+    sampler: Iterable[Any], size: int, run: Run, keep: Callable[[Iterator[Any]], list[Any]] = list
+) -> list[Any]:
+    """Run a sampler of the user's for one epoch over ``size`` rows."""
+    limit = None
+    if isinstance(sampler, Sampler):
+        sampler.dataset_size, limit = size, sampler.num_samples or None
     key = replace(run, noise=run.order).noise_key(-1)  # what ``split`` holds still
-    listed = np.array(call_seeded(key, lambda: [*islice(indices, limit or None)]))
+    return call_seeded(key, lambda: keep(islice(sampler, limit)))
+
+
+def _positions(indices: Any) -> Positions:
+    listed = np.array(indices)
     if listed.size and (listed.ndim != 1 or listed.dtype.kind not in "iu"):
         raise TypeError(f"sampler: indices must be integers, got {listed[0]!r}.")
     return listed.astype(np.intp)
+
+
+def _selected(table: Table, indices: Positions) -> Table:
+    if len(outside := indices[(indices < 0) | (indices >= table.size)]):
+        raise IndexError(f"sampler: index {outside[0]} is outside the {table.size} rows.")
+    return table.select(indices)
+
+
+def sampled_batches(table: Table, sampler: Iterable[Any], run: Run) -> tuple[Table, list[int]]:
+    """Return the rows that a sampler of batches gives, and where each batch starts and ends."""
+    batches = _drawn(sampler, table.size, run, lambda drawn: list(map(_batch_indices, drawn)))
+    indices = _positions([index for batch in batches for index in batch])
+    return _selected(table, indices), [0, *accumulate(map(len, batches))]
+
+
+def _batch_indices(batch: Any) -> list[Any]:
+    """Copy a batch's indices at once, since a sampler may refill its list."""
+    if not isinstance(batch, Iterable) or not (indices := list(batch)):
+        raise TypeError(f"batch_sampler: each batch must list some indices, got {batch!r}.")
+    return indices
 
 
 @dataclass(frozen=True)
@@ -66,10 +95,8 @@ class Sampled:
         if isinstance(sampler, Sampler):
             indices = sampler._indices(table.size, run)[: sampler.num_samples or None]
         else:
-            indices = _listed(sampler, None, run)
-        if len(outside := indices[(indices < 0) | (indices >= table.size)]):
-            raise IndexError(f"sampler: index {outside[0]} is outside the {table.size} rows.")
-        chosen = table.select(indices)
+            indices = _positions(_drawn(sampler, table.size, run))
+        chosen = _selected(table, indices)
         return self.then(chosen, run) if self.then else chosen
 
 
@@ -191,11 +218,9 @@ def sampled(
     shard_id: int | None,
 ) -> Sampled:
     """Read a table as the arguments that all sources share say; shuffled by default."""
-    if shuffle is not None and not isinstance(shuffle, bool | np.bool_):
-        raise TypeError(f"{owner}: shuffle must be a bool or None, got {shuffle!r}.")
+    shuffle_rows = shuffle is None or flag(owner, "shuffle", shuffle)
     if (num_shards is None) != (shard_id is None):
         raise ValueError(f"{owner}: num_shards and shard_id must be given together.")
-    shuffle_rows = shuffle is None or bool(shuffle)
     if sampler is not None:
         if shuffle or num_shards is not None or num_samples is not None:
             raise ValueError(
@@ -217,7 +242,7 @@ def runs_once(source: Any) -> bool:
     return isinstance(source, Iterator) and not inspect.isfunction(type(source).__iter__)
 
 
-def reusable(owner: str, sampler: Iterable[int]) -> Iterable[int]:
+def reusable(owner: str, sampler: Iterable[Any]) -> Iterable[Any]:
     """Return a sampler that can serve every epoch."""
     if not isinstance(sampler, Iterable) or isinstance(sampler, str):
         raise TypeError(

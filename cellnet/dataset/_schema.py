@@ -1,7 +1,6 @@
 """``Schema``: the declared columns of a source."""
 
 import json
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from cellnet.core.dtypes import as_dtype
+from cellnet.dataset._files import File, content_of
 from cellnet.dataset._rows import Row
+from cellnet.support.arguments import file_path, integer
 
 
 class Schema:
@@ -19,12 +20,13 @@ class Schema:
     ``numRows`` may limit the rows of a ``TFRecordDataset``.
     """
 
-    def __init__(self, schema_file: str | os.PathLike[str] | None = None) -> None:
+    def __init__(self, schema_file: File | None = None) -> None:
         self.columns: dict[str, tuple[np.dtype[Any], Sequence[int] | None]] = {}
         self.num_rows: int | None = None
         if schema_file is not None:
+            content = content_of(Path(file_path(self, "schema_file", schema_file)))
             try:
-                self._read(json.loads(Path(schema_file).read_bytes()))
+                self._read(json.loads(content))
             except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
                 raise ValueError(f"Schema: {schema_file} is not a schema: {error!r}.") from error
 
@@ -33,9 +35,11 @@ class Schema:
         if isinstance(columns, dict):
             columns = [{**columns[name], "name": name} for name in sorted(columns)]
         for column in columns:
-            shape = () if column.get("rank") == 0 else column.get("shape")
+            is_scalar = integer(self, "rank", column.get("rank", 1), 0) == 0
+            shape = () if is_scalar else column.get("shape")
             self.add_column(column["name"], column["type"], shape)
-        self.num_rows = described.get("numRows")
+        if described.get("numRows") is not None:
+            self.num_rows = integer(self, "numRows", described["numRows"], 0)
 
     def add_column(self, name: str, de_type: Any, shape: Sequence[int] | None = None) -> None:
         """Declare a column. A size of -1 in ``shape`` matches any."""

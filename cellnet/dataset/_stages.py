@@ -23,12 +23,17 @@ def map_blocks(source: Pass, function: Callable[[Row], Row]) -> Table | None:
 
 def map_rows(source: Pass, function: Callable[[Row], Row], key: int = 0, workers: int = 1) -> Pass:
     """Apply ``function`` to each row, seeded by ``key`` and the row's position."""
+    if isinstance(source, Table):
+        return map_table(source, function, key, workers)
+    rows = (call_seeded(key + i, function, row) for i, row in enumerate(source.rows))
+    return Stream(source.size, rows)
+
+
+def map_table(source: Table, function: Callable[[Row], Row], key: int, workers: int) -> Table:
+    """Do as ``map_rows``, on up to ``workers`` threads."""
 
     def apply(numbered: tuple[int, Row]) -> Row:
         return call_seeded(key + numbered[0], function, numbered[1])
-
-    if isinstance(source, Stream):
-        return Stream(source.size, (apply(numbered) for numbered in enumerate(source.rows)))
 
     def rows(at: Positions) -> list[Row]:
         return spread(apply, list(zip(at.tolist(), source.rows(at), strict=True)), workers)

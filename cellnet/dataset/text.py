@@ -7,7 +7,6 @@ A tokenizer gives an array of strings, which is ``[""]`` for a text without toke
 import enum
 import itertools
 import math
-import os
 import re
 import string
 import unicodedata
@@ -18,9 +17,9 @@ from typing import Any, Self
 import numpy as np
 
 from cellnet.core.dtypes import as_dtype
-from cellnet.dataset._checks import Names
+from cellnet.dataset._columns import Names
 from cellnet.dataset._dataset import Dataset
-from cellnet.dataset._records import text_lines
+from cellnet.dataset._files import File, text_lines
 from cellnet.dataset._rows import Array
 from cellnet.dataset.transforms import BatchTransform, Transform
 from cellnet.support.arguments import integer, positive_int
@@ -69,7 +68,7 @@ class Vocab:
     @classmethod
     def from_file(
         cls,
-        file_path: str | os.PathLike[str],
+        file_path: File,
         delimiter: str = "",
         vocab_size: int | None = None,
         special_tokens: Sequence[str] | None = None,
@@ -78,6 +77,10 @@ class Vocab:
         """Number a UTF-8 file's first ``vocab_size`` lines, each up to its first ``delimiter``."""
         limit = None if vocab_size is None else positive_int("Vocab", "vocab_size", vocab_size)
         lines = [each.rstrip("\r\n") for each in itertools.islice(text_lines(file_path), limit)]
+        while lines and not lines[-1]:  # earlier empty lines count, as ids are line numbers
+            lines.pop()
+        if not lines:
+            raise ValueError(f"Vocab: there are no words in {file_path}.")
         words = [line.partition(delimiter)[0] for line in lines] if delimiter else lines
         return cls.from_list(words, special_tokens, special_first)
 

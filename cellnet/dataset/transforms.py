@@ -9,11 +9,10 @@ import numpy as np
 
 from cellnet.core.dtypes import as_dtype
 from cellnet.core.refusals import name_constructor_refusals
-from cellnet.dataset._checks import padded_shape
 from cellnet.dataset._images import is_pil
-from cellnet.dataset._rows import Array, pad_end
+from cellnet.dataset._rows import Array, pad_end, padded_shape
 from cellnet.dataset._run import row_rng
-from cellnet.support.arguments import fraction, positive_int
+from cellnet.support.arguments import fraction, function, positive_int
 from cellnet.support.tracebacks import is_built_in
 
 __all__ = [
@@ -68,12 +67,7 @@ class _Group(Transform):
             raise TypeError(
                 f"{type(self).__name__}: needs a list of callables, got {transforms!r}."
             )
-        for transform in transforms:
-            if not callable(transform) or isinstance(transform, type):
-                raise TypeError(
-                    f"A transform must be a function or a callable object, got {transform!r}."
-                )
-        self.transforms = list(transforms)
+        self.transforms = [function(self, "a transform", each) for each in transforms]
 
     @property
     def builtin(self) -> bool:

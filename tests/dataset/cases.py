@@ -78,6 +78,14 @@ def cases(ds, root):
     def sampled(sampler):
         return count(shuffle=None, sampler=sampler)
 
+    def batched(batch_sampler, **options):
+        source = [(np.arange(2) + n, np.int32(n)) for n in range(6)]
+        return ds.GeneratorDataset(source, ["a", "b"], batch_sampler=batch_sampler, **options)
+
+    class Ends(ds.Sampler):
+        def __iter__(self):
+            yield from ([0, 1], [self.dataset_size - 1])
+
     def folder(kind, name, **options):
         return kind(str(root / name), shuffle=False, **options)
 
@@ -97,6 +105,11 @@ def cases(ds, root):
         "sequential": lambda: sampled(ds.SequentialSampler(2, 3)),
         "subset": lambda: sampled(ds.SubsetSampler([4, 1, 1])),
         "index list": lambda: sampled([3, 1]),
+        "batch_sampler": lambda: batched([[0, 1], [5], [2, 3, 2]]),
+        "batch_sampler class": lambda: batched(Ends()).map(np.sum, "a"),
+        "collate_fn": lambda: batched(
+            np.array([[4, 1], [2, 3]]), collate_fn=lambda a, b: (np.concatenate(a), np.array(b))
+        ),
         "map default column": lambda: abc().map(lambda x: x * 10),
         "map one to two": lambda: abc().map(lambda x: (x, x * 10), "b", ["x", "y"]),
         "map two to one": lambda: abc().map(lambda x, y: x - y, ["c", "b"], ["x"]),
@@ -133,7 +146,7 @@ def cases(ds, root):
     found = {name: lambda make=make: rows(make()) for name, make in pipelines.items()}
     found["descriptions"] = lambda: [
         [d.output_shapes(), d.output_types(), d.get_batch_size(), d.get_repeat_count(), len(d)]
-        for d in (quick_start(), count().repeat(), count().batch(3).repeat(2))
+        for d in (quick_start(), count().repeat(), count().batch(3).repeat(2), batched(Ends()))
     ]
 
     any_image = {

@@ -234,6 +234,31 @@ def test_a_generator_object_never_loses_rows_silently():
         values(data)
 
 
+def batched(batch_sampler, **options):
+    return ds.GeneratorDataset(range(0, 100, 10), "x", batch_sampler=batch_sampler, **options)
+
+
+def test_a_batch_sampler_draws_anew_each_epoch_and_resumes():
+    class Pairs:
+        def __iter__(self):
+            batch = []  # one list for every batch
+            for index in ds.row_rng().sample(range(10), 10):
+                batch.append(index)
+                if len(batch) == 2:
+                    yield batch
+                    batch.clear()
+
+    data, resumed = batched(Pairs()), batched(Pairs())
+    data.load_state_dict({"seed": 3, "epoch": 0, "step": 0})
+    first, second = values(data), values(data)
+    assert first != second
+    assert sorted(np.ravel(first)) == sorted(np.ravel(second)) == list(range(0, 100, 10))
+    resumed.load_state_dict({"seed": 3, "epoch": 1, "step": 2})
+    assert values(resumed) == second[2:]
+    once = batched(iter([[2], [0, 1]]), collate_fn=sum)
+    assert values(once) == values(once) == [20, 10]
+
+
 @pytest.mark.parametrize(
     ("build", "message"),
     [
@@ -260,6 +285,15 @@ def test_a_generator_object_never_loses_rows_silently():
         (lambda: count(sampler=[1], shuffle=True), "sampler decides"),
         (lambda: count(sampler=[-1]), "index -1 is outside"),
         (lambda: count(sampler=[0.5]), "must be integers"),
+        (lambda: batched([[0]], shuffle=False), "batch_sampler decides"),
+        (lambda: batched(None, collate_fn=list), "needs a batch_sampler"),
+        (lambda: batched([[0]], collate_fn=3), "collate_fn must be callable"),
+        (lambda: batched([[0]], collate_fn=lambda x: (x, x)), "returned 2 values"),
+        (lambda: batched([0, 1]), "must list some indices, got 0"),
+        (lambda: batched([[0], []]), r"must list some indices, got \[\]"),
+        (lambda: batched([[0], [-1]]), "index -1 is outside"),
+        (lambda: batched([[0.5]]), "must be integers"),
+        (lambda: ds.GeneratorDataset(list, "x", batch_sampler=[[0]]), "__getitem__"),
         (lambda: count().load_state_dict({"epoch": 1}), "needs seed"),
         (lambda: ds.NumpySlicesDataset(([1], [1, 2])), "same, non-zero length"),
         (lambda: ds.NumpySlicesDataset([[1], [2]], ["a", "b"]), "a list is one column"),

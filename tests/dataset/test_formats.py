@@ -69,6 +69,32 @@ def test_shuffled_files_keep_their_rows_together_and_their_shards_apart(tmp_path
     assert sorted(line for shard in shards for line in first_column(shard)) == sorted(lines)
 
 
+@pytest.mark.parametrize(
+    "content", [b"n,word\n,a\n2,b\n", b"n,word,,\n,a,,\n2,b,,\n,,,\n", b" n , word\n ,a\n 2.0 ,b"]
+)
+def test_empty_fields_at_the_end_and_spaces_around_numbers_change_nothing(tmp_path, content):
+    (tmp_path / "file").write_bytes(content)
+    data = ds.CSVDataset(tmp_path / "file", ",", [7, ""], shuffle=False)
+    rows = data.create_dict_iterator(output_numpy=True)
+    assert list(rows) == [{"n": 7, "word": "a"}, {"n": 2, "word": "b"}]
+
+
+def test_empty_lines_count_in_a_vocabulary_but_not_after_it(tmp_path):
+    (tmp_path / "file").write_bytes(b"a\r\n\r\n \r\n\r\n\r\n")
+    words = text.Vocab.from_file(tmp_path / "file", special_tokens=["<p>"], special_first=False)
+    assert words.vocab() == {"a": 0, "": 1, " ": 2, "<p>": 3}
+
+
+def test_a_changed_bit_anywhere_in_a_tfrecord_file_is_refused(tmp_path):
+    content, path = tfrecord(x=[0.5]) + tfrecord(x=[2.0]), tmp_path / "file"
+    path.write_bytes(content)
+    assert first_column(ds.TFRecordDataset(path, shuffle=False)) == [0.5, 2.0]
+    for at, byte in enumerate(content):
+        path.write_bytes(content[:at] + bytes([byte ^ 1 << at % 8]) + content[at + 1 :])
+        with pytest.raises(ValueError, match="damaged"):
+            first_column(ds.TFRecordDataset(path))
+
+
 def narrow(path):
     schema = ds.Schema()
     schema.add_column("n", "int32")
@@ -82,13 +108,21 @@ def narrow(path):
         (b'a\n"open\n', ds.CSVDataset, "unexpected end"),
         (b"a\n1.5\n", lambda path: ds.CSVDataset(path, ",", [0]), "line 2.*'1.5'"),
         (b"a\n3000000000\n", lambda path: ds.CSVDataset(path, ",", [0]), "line 2.*int32"),
+        (b"Report,,\na,b,c\n1,2,3\n", ds.CSVDataset, "line 2: .*Remove any title"),
+        (b"sep=,\na,b\n1,2\n", ds.CSVDataset, "line 2: .*Remove any title"),
+        (b",a\n0,1\n", ds.CSVDataset, "line 1: the header does not name column 1"),
+        (b"1,1\n0,1\n", ds.CSVDataset, "line 1: .*pass column_names"),
+        (b"name,note\nSmith, J,\n", ds.CSVDataset, "3 fields for 2"),
         (b"a\n", ds.CSVDataset, "no rows"),
         ("a\n".encode("utf-16"), ds.TextFileDataset, "not UTF-8"),
         (b"a\nb\na\n", text.Vocab.from_file, "'a' again"),
+        (b"\n", text.Vocab.from_file, "no words"),
+        (tfrecord(n=[b"\1\0\0\0"]), narrow, "holds bytes, not int32"),
         (tfrecord(n=[1])[:-1], ds.TFRecordDataset, "cut short"),
         (tfrecord(n=[1]) + tfrecord(m=[1]), ds.TFRecordDataset, "no 'n'"),
         (tfrecord(n=[0.5]), narrow, "do not fit in int32"),
         (b"{}", ds.Schema, "not a schema"),
+        (b'{"columns": {"n": {"type": "int32", "rank": "0"}}}', ds.Schema, "rank must be an int"),
     ],
 )
 def test_a_bad_file_is_refused(tmp_path, content, read, message):

@@ -5,13 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cellnet.dataset._checks import interval
 from cellnet.dataset._images import Image, is_pil, pillow, with_pillow
 from cellnet.dataset._run import row_rng
 from cellnet.dataset.transforms import Transform
+from cellnet.dataset.vision._amounts import (
+    Pair,
+    number_range,
+    signed_range,
+)
 from cellnet.support.arguments import fraction, integer, non_negative, positive_int, within
-
-Pair = tuple[float, float]
 
 
 class _Color(Transform):
@@ -50,13 +52,12 @@ class RandomColorAdjust(_Color):
     ) -> None:
         def factors(name: str, value: float | Pair) -> Pair:
             pair = value if isinstance(value, Sequence) else (max(0, 1 - value), 1 + value)
-            return interval("RandomColorAdjust", name, pair, 0, math.inf)
+            return number_range(self, name, pair, 0, math.inf)
 
         self.brightness = factors("brightness", brightness)
         self.contrast = factors("contrast", contrast)
         self.saturation = factors("saturation", saturation)
-        turns = hue if isinstance(hue, Sequence) else (-hue, hue)
-        self.hue = interval("RandomColorAdjust", "hue", turns, -0.5, 0.5)
+        self.hue = signed_range(self, "hue", hue, 0.5)
 
     def _change(self, pil: Image) -> Image:
         ranges = {
@@ -77,7 +78,7 @@ class _RandomEnhance(_Color):
     _quality: str
 
     def __init__(self, degrees: Pair = (0.1, 1.9)) -> None:
-        self.degrees = interval(type(self).__name__, "degrees", degrees, 0, math.inf)
+        self.degrees = number_range(self, "degrees", degrees, 0, math.inf)
 
     def _change(self, pil: Image) -> Image:
         return _enhance(self._quality, pil, row_rng().uniform(*self.degrees))
@@ -215,7 +216,7 @@ class Solarize(_Color):
 
     def __init__(self, threshold: float | Pair) -> None:
         pair = threshold if isinstance(threshold, Sequence) else (threshold, threshold)
-        self.threshold = interval(type(self).__name__, "threshold", pair, 0, 255)
+        self.threshold = number_range(self, "threshold", pair, 0, 255)
 
     def _range(self) -> Sequence[float]:
         return self.threshold
@@ -251,7 +252,7 @@ class RandomPosterize(_Color):
 
     def __init__(self, bits: int | tuple[int, int] = (8, 8)) -> None:
         pair = bits if isinstance(bits, Sequence) else (bits, bits)
-        interval("RandomPosterize", "bits", pair, 1, 8)
+        number_range(self, "bits", pair, 1, 8)
         self.bits = [positive_int("RandomPosterize", "bits", count) for count in pair]
 
     def _change(self, pil: Image) -> Image:

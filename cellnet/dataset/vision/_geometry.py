@@ -7,16 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from cellnet.dataset._checks import interval
 from cellnet.dataset._images import Image, decode, extent, is_pil, with_numpy, with_pillow
 from cellnet.dataset._rows import Array
 from cellnet.dataset._run import row_rng
 from cellnet.dataset.transforms import BatchTransform, Transform
+from cellnet.dataset.vision._amounts import (
+    Pair,
+    Size,
+    height_width,
+    number_range,
+    signed_range,
+    size_list,
+)
 from cellnet.dataset.vision._resample import PILLOW_ONLY, Inter, pillow_filter, resize
-from cellnet.support.arguments import fraction, integer, positive_int
-
-Size = int | Sequence[int]
-Pair = tuple[float, float]
+from cellnet.support.arguments import fraction, positive_int
 
 
 class Border(enum.StrEnum):
@@ -26,18 +30,6 @@ class Border(enum.StrEnum):
     EDGE = "edge"
     REFLECT = "reflect"
     SYMMETRIC = "symmetric"
-
-
-def _sizes(owner: object, name: str, value: Size, counts: Sequence[int], least: int) -> list[int]:
-    values = list(value) if isinstance(value, Sequence | np.ndarray) else [value]
-    if len(values) not in counts:
-        raise ValueError(f"{type(owner).__name__}: {name} takes {counts} numbers, got {value}.")
-    return [integer(type(owner).__name__, name, item, least) for item in values]
-
-
-def _height_width(owner: object, size: Size) -> tuple[int, int]:
-    sizes = _sizes(owner, "size", size, (1, 2), 1)
-    return sizes[0], sizes[-1]
 
 
 def _crop(owner: object, image: Image, top: int, left: int, height: int, width: int) -> Image:
@@ -57,7 +49,7 @@ class Resize(_Geometry):
     """Resize to ``(height, width)``; one number sets the shorter side and keeps the proportions."""
 
     def __init__(self, size: Size, interpolation: Inter = Inter.BILINEAR) -> None:
-        self.size = _sizes(self, "size", size, (1, 2), 1)
+        self.size = size_list(self, "size", size, (1, 2), 1)
         self.interpolation = Inter(interpolation)
 
     def __call__(self, image: Image) -> Image:
@@ -77,7 +69,7 @@ class RandomResize(Transform):
     """``Resize`` with an interpolation drawn from nearest, bilinear, bicubic and area."""
 
     def __init__(self, size: Size) -> None:
-        self.size = _sizes(self, "size", size, (1, 2), 1)
+        self.size = size_list(self, "size", size, (1, 2), 1)
 
     def __call__(self, image: Image) -> Image:
         methods = Inter.NEAREST, Inter.BILINEAR, Inter.BICUBIC, Inter.AREA
@@ -97,7 +89,7 @@ class Pad(_Geometry):
     def __init__(
         self, padding: Size, fill_value: Size = 0, padding_mode: Border = Border.CONSTANT
     ) -> None:
-        widths = _sizes(self, "padding", padding, (1, 2, 4), 0)
+        widths = size_list(self, "padding", padding, (1, 2, 4), 0)
         self.padding = widths * (4 // len(widths))
         self.fill_value, self.padding_mode = fill_value, Border(padding_mode)
 
@@ -121,8 +113,8 @@ class Crop(_Geometry):
     """Cut out ``size`` with its top left corner at ``coordinates``, which is ``(y, x)``."""
 
     def __init__(self, coordinates: Sequence[int], size: Size) -> None:
-        self.coordinates = _sizes(self, "coordinates", coordinates, (2,), 0)
-        self.size = _height_width(self, size)
+        self.coordinates = size_list(self, "coordinates", coordinates, (2,), 0)
+        self.size = height_width(self, size)
 
     def __call__(self, image: Image) -> Image:
         (top, left), (height, width) = self.coordinates, extent(self, image)
@@ -135,7 +127,7 @@ class CenterCrop(_Geometry):
     """Cut ``size`` out of the middle. A smaller image is padded with zeros."""
 
     def __init__(self, size: Size) -> None:
-        self.size = _height_width(self, size)
+        self.size = height_width(self, size)
 
     def __call__(self, image: Image) -> Image:
         (height, width), (new_height, new_width) = extent(self, image), self.size
@@ -162,7 +154,7 @@ class RandomCrop(Transform):
         fill_value: Size = 0,
         padding_mode: Border = Border.CONSTANT,
     ) -> None:
-        self.size, self.pad_if_needed = _height_width(self, size), pad_if_needed
+        self.size, self.pad_if_needed = height_width(self, size), pad_if_needed
         self.pad = Pad(0 if padding is None else padding, fill_value, padding_mode)
 
     def __call__(self, image: Image) -> Image:
@@ -201,11 +193,10 @@ class RandomResizedCrop(Transform):
         interpolation: Inter = Inter.BILINEAR,
         max_attempts: int = 10,
     ) -> None:
-        owner = type(self).__name__
-        self.size, self.interpolation = _height_width(self, size), Inter(interpolation)
-        self.scale = interval(owner, "scale", scale, 0, math.inf)
-        self.ratio = interval(owner, "ratio", ratio, 1e-9, math.inf)
-        self.max_attempts = positive_int(owner, "max_attempts", max_attempts)
+        self.size, self.interpolation = height_width(self, size), Inter(interpolation)
+        self.scale = number_range(self, "scale", scale, 0, math.inf)
+        self.ratio = number_range(self, "ratio", ratio, 1e-9, math.inf)
+        self.max_attempts = positive_int(self, "max_attempts", max_attempts)
 
     def __call__(self, image: Image) -> Image:
         return resize(self, _crop(self, image, *self._region(image)), self.size, self.interpolation)
@@ -263,7 +254,7 @@ class _RandomFlip(Transform):
     _flip: _Geometry
 
     def __init__(self, prob: float = 0.5) -> None:
-        self.prob = fraction(type(self).__name__, "prob", prob)
+        self.prob = fraction(self, "prob", prob)
 
     def __call__(self, image: Image) -> Image:
         return self._flip(image) if row_rng().random() < self.prob else image
@@ -305,8 +296,7 @@ class RandomRotation(Transform):
         center: Pair | None = None,
         fill_value: Size = 0,
     ) -> None:
-        degrees = degrees if isinstance(degrees, Sequence) else (-degrees, degrees)
-        self.degrees = interval("RandomRotation", "degrees", degrees, -math.inf, math.inf)
+        self.degrees = signed_range(self, "degrees", degrees)
         self.resample, self.expand, self.center = Inter(resample), expand, center
         self.fill_value = fill_value
 
@@ -369,8 +359,8 @@ class RandomErasing(Transform):
         if isinstance(value, str) and value != "random":
             raise ValueError(f"RandomErasing: value must be numbers or 'random', got {value!r}.")
         self.prob = fraction("RandomErasing", "prob", prob)
-        self.scale = interval("RandomErasing", "scale", scale, 0, 1)
-        self.ratio = interval("RandomErasing", "ratio", ratio, 1e-9, math.inf)
+        self.scale = number_range(self, "scale", scale, 0, 1)
+        self.ratio = number_range(self, "ratio", ratio, 1e-9, math.inf)
         self.max_attempts = positive_int("RandomErasing", "max_attempts", max_attempts)
         self.value, self.inplace = value, inplace
 

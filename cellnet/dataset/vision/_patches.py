@@ -8,7 +8,11 @@ import numpy as np
 from cellnet.dataset._images import Image, extent, with_numpy
 from cellnet.dataset._rows import Array
 from cellnet.dataset.transforms import Compose, Transform
-from cellnet.dataset.vision._geometry import Crop, Pad, Resize, Size
+from cellnet.dataset.vision._amounts import (
+    Size,
+    height_width,
+)
+from cellnet.dataset.vision._geometry import Crop, Pad, Resize
 from cellnet.dataset.vision._resample import Inter
 from cellnet.support.arguments import non_negative, per_axis, positive_int
 
@@ -25,7 +29,7 @@ class ResizedCrop(Transform):
         size: Size,
         interpolation: Inter = Inter.BILINEAR,
     ) -> None:
-        size = per_axis(self, "size", size, 2)
+        size = height_width(self, size)
         self.steps = Compose([Crop((top, left), (height, width)), Resize(size, interpolation)])
 
     def __call__(self, image: Image) -> Image:

@@ -8,6 +8,7 @@ import numpy as np
 
 from cellnet.dataset._images import Image, is_pil, pillow, with_numpy, with_pillow
 from cellnet.dataset._rows import Array
+from cellnet.ops._resize import _neighbours
 
 
 class Inter(enum.IntEnum):
@@ -74,13 +75,7 @@ def _taps(old: int, new: int, method: Inter) -> tuple[Array, Array]:
         overlap = np.minimum(sources + 1, starts + scale) - np.maximum(sources, starts)
         weights = overlap.clip(0) / scale
     else:
-        centres = starts + scale / 2 - 0.5
-        reach = 1 if method == Inter.BILINEAR else 2
-        sources = np.floor(centres) + np.arange(1 - reach, 1 + reach)[:, None]
-        distance = np.abs(sources - centres)
-        weights = 1 - distance if method == Inter.BILINEAR else _keys_cubic(distance)
+        before, part = np.divmod(starts + scale / 2 - 0.5, 1)
+        taps = _neighbours(before, part, 2 if method == Inter.BILINEAR else 4)
+        sources, weights = np.swapaxes(taps, 0, 1)
     return sources.clip(0, old - 1).astype(np.intp), weights.astype(np.float32)
-
-
-def _keys_cubic(x: Array, a: float = -0.75) -> Array:
-    return np.where(x <= 1, ((a + 2) * x - (a + 3)) * x * x + 1, (((x - 5) * x + 8) * x - 4) * a)

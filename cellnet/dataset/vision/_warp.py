@@ -5,11 +5,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cellnet.dataset._checks import interval
 from cellnet.dataset._images import Image, pillow, with_pillow
 from cellnet.dataset._run import row_rng
 from cellnet.dataset.transforms import Transform
-from cellnet.dataset.vision._geometry import Pair, RandomRotation, Size, fill_colour
+from cellnet.dataset.vision._amounts import (
+    Pair,
+    Size,
+    number_range,
+    signed_range,
+)
+from cellnet.dataset.vision._geometry import RandomRotation, fill_colour
 from cellnet.dataset.vision._resample import Inter, pillow_filter
 from cellnet.support.arguments import finite, positive, within
 
@@ -100,16 +105,15 @@ class RandomAffine(Transform):
         resample: Inter = Inter.NEAREST,
         fill_value: Size = 0,
     ) -> None:
-        owner = "RandomAffine"
-
         def both_axes(name: str, ends: Sequence[float] | None, limit: float) -> list[Pair]:
             ends = _STILL if ends is None else ends
-            return [interval(owner, name, r, -limit, limit) for r in (ends[:2], ends[2:] or _STILL)]
+            return [
+                number_range(self, name, r, -limit, limit) for r in (ends[:2], ends[2:] or _STILL)
+            ]
 
-        degrees = degrees if isinstance(degrees, Sequence) else (-degrees, degrees)
-        self.degrees = interval(owner, "degrees", degrees, -math.inf, math.inf)
+        self.degrees = signed_range(self, "degrees", degrees)
         self.translate = both_axes("translate", translate, 1)
-        self.scale = interval(owner, "scale", scale or (1, 1), 1e-9, math.inf)
+        self.scale = number_range(self, "scale", scale or (1, 1), 1e-9, math.inf)
         shear = shear if isinstance(shear, Sequence | None) else (-shear, shear)
         self.shear = both_axes("shear", shear, 180)
         self.resample, self.fill_value = _warp_method(self, resample), fill_value

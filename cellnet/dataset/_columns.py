@@ -1,28 +1,11 @@
-"""Reading the arguments that sources, stages and transforms share: ranges and column names."""
+"""Naming columns, and finding them by name."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from cellnet.dataset._rows import Row
-from cellnet.support.arguments import integer, within
 
 Names = str | Sequence[str]
-
-
-def interval(owner: str, name: str, value: Any, low: float, high: float) -> tuple[float, float]:
-    """Return ``value`` if it is an ascending pair of numbers in ``[low, high]``."""
-    if isinstance(value, list | tuple) and len(value) == 2:
-        least, most = (within(owner, name, each, low, high) for each in value)
-        if least <= most:
-            return least, most
-    raise ValueError(f"{owner}: {name} must be a pair (min, max), got {value!r}.")
-
-
-def padded_shape(owner: str, shape: Any) -> list[int | None]:
-    """Return the sizes to pad to, of which None leaves one open."""
-    if not isinstance(shape, list | tuple):
-        raise TypeError(f"{owner}: the shape must be a list of sizes or None, got {shape!r}.")
-    return [None if size is None else integer(owner, "a size", size, 0) for size in shape]
 
 
 def column_list(owner: str, names: Names) -> list[str]:
