@@ -38,7 +38,6 @@ REASONS = {
     "ops.DynamicShape": "MindSpore ignores it.",
     "dataset.BatchDataset": _MADE,
     "dataset.Dataset": _MADE,
-    "dataset.GeneratorDataset": "Not built; use `sampler`, and `batch` with `per_batch_map`.",
     "dataset.RandomSampler": "It chooses among ways to shuffle MindRecord files.",
 }
 INTRODUCTION = """# Coverage of MindSpore 2.10
