@@ -5,7 +5,7 @@ import signal
 import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import chain
 from sys import getrefcount
 from typing import Any
@@ -17,6 +17,7 @@ from cellnet.core.tensor import Tensor, wrap
 
 _store = vars(Tensor)["_array"].__set__
 _UNSHARED = 4  # references to an array: its tensor's, two lists' and `getrefcount`'s own
+_UNLOCKED = nullcontext()
 
 
 class InPlace:
@@ -31,6 +32,8 @@ class InPlace:
         self._written = written
         self._donated = donated
         self._executable = plan.compile(tuple(range(donated)))
+        # Such a program is given copies, and its callback may read tensors on another thread.
+        self._calls_back = self._executable.runs_python and plan.mesh is None
 
     def run(self, operands: Sequence[Tensor]) -> list[Tensor]:
         """Update the operands, all or none, and return the remaining results."""
@@ -40,18 +43,19 @@ class InPlace:
             return list(map(wrap, collect(start(arrays)), self._outputs))
         if state.journal is not None:
             state.journal.note(operands[: self._written])
-        if sum(map(getrefcount, arrays[: self._donated])) != _UNSHARED * self._donated:
-            for place, count in enumerate(list(map(getrefcount, arrays[: self._donated]))):
-                if count != _UNSHARED:
-                    (arrays[place],) = _copier(self._inputs[place]).run([arrays[place]])
-        # No Python runs between the call and the last store, so Ctrl-C cannot come between them.
-        results = chain.from_iterable(map(collect, map(start, (arrays,))))
-        stores = map(_store, operands[: self._written], results)
-        if runs_python:
-            with interrupts_delayed():
+        with _UNLOCKED if self._calls_back else state.writing:
+            if sum(map(getrefcount, arrays[: self._donated])) != _UNSHARED * self._donated:
+                for place, count in enumerate(list(map(getrefcount, arrays[: self._donated]))):
+                    if count != _UNSHARED:
+                        (arrays[place],) = _copier(self._inputs[place]).run([arrays[place]])
+            # No Python runs between the call and the last store, so Ctrl-C cannot part them.
+            results = chain.from_iterable(map(collect, map(start, (arrays,))))
+            stores = map(_store, operands[: self._written], results)
+            if runs_python:
+                with interrupts_delayed():
+                    deque(stores, 0)
+            else:
                 deque(stores, 0)
-        else:
-            deque(stores, 0)
         return list(map(wrap, results, self._outputs))
 
 

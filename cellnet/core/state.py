@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import threading
+import weakref
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
@@ -38,6 +39,10 @@ class Recorder(Protocol):
     def paused(self) -> AbstractContextManager[None]: ...
 
 
+_write_locks: weakref.WeakSet[threading.RLock] = weakref.WeakSet()
+_all_threads = threading.RLock()
+
+
 class _ThreadState(threading.local):
     def __init__(self) -> None:
         self.record: Recorder | None = None
@@ -46,6 +51,9 @@ class _ThreadState(threading.local):
         self.frozen = False  # inside `no_grad`
         self.tracing = False  # inside an op's own function
         self.unread_checks: deque[tuple[Any, Sequence[Rule]]] = deque()
+        self.writing = threading.RLock()  # held while a program reuses its tensors' memory
+        with _all_threads:
+            _write_locks.add(self.writing)
 
 
 class _Edits:
@@ -77,6 +85,15 @@ def replaced(**fields: Any) -> Iterator[None]:
         yield
     finally:
         current.update(before)
+
+
+@contextmanager
+def between_writes() -> Iterator[None]:
+    """Hold back every thread's writes in place, for a short block that takes hold of arrays."""
+    with _all_threads, ExitStack() as held:
+        for lock in list(_write_locks):
+            held.enter_context(lock)
+        yield
 
 
 def unrecorded() -> AbstractContextManager[None]:

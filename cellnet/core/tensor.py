@@ -18,7 +18,7 @@ from cellnet.core.devices import Device, DeviceLike, get_device, to_host
 from cellnet.core.dtypes import DType, DTypeLike, as_dtype
 from cellnet.core.settings import config
 from cellnet.core.spec import Spec, spec_of
-from cellnet.core.state import state
+from cellnet.core.state import between_writes, state
 from cellnet.support.missing import lacks
 
 if TYPE_CHECKING:
@@ -376,6 +376,9 @@ def read(tensor: Tensor, use: str) -> jax.Array:
         raise TypeError("An op's function read a Tensor that is not its argument; pass it in.")
     if state.unread_checks:
         raise_unread_checks(wait=True)
+    if tensor._is_state and tensor._pending is None:  # another thread may be training it
+        with between_writes():
+            return tensor._array
     return polled(tensor)
 
 

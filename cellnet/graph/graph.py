@@ -12,6 +12,7 @@ from cellnet.core.buffers import InPlace, interrupts_delayed
 from cellnet.core.checks import check_later
 from cellnet.core.devices import get_device
 from cellnet.core.plan import Plan
+from cellnet.core.random import drawing
 from cellnet.core.tensor import Tensor, polled
 from cellnet.core.views import View
 from cellnet.graph.arguments import PLAIN, Arguments, take_apart
@@ -177,6 +178,7 @@ class Graph(Opaque):
         steps = steps_behind([*ends, *(c.value for c in conditions)], computed_too=True)
         count = _early_count(conditions, steps, bool(writes)) if self._waits else 0
         self._early = _EarlyConditions(conditions[:count], positions) if count else None
+        self._tests_draws = bool(self._early and self._early.program and record.lease.streams)
         self._early_count, late = count, conditions[count:]
         self._rules = [rule for _, rule in late]
         steps = steps_behind([*ends, *(c.value for c in late)], computed_too=True)
@@ -244,7 +246,10 @@ class Graph(Opaque):
                 place.write(value)
         return result
 
-    def _execute(self, positional: Sequence[Tensor]) -> list[Tensor] | Miss:
+    def _execute(self, positional: Sequence[Tensor], locked: bool = False) -> list[Tensor] | Miss:
+        if self._tests_draws and not locked:  # the prefix and the rest must see the same keys
+            with drawing:
+                return self._execute(positional, locked=True)
         if self._early is not None and (failed := self._early.first_failed(positional)) is not None:
             return self._miss(failed)
         outputs = self._launch(self._inputs.given(positional))

@@ -18,6 +18,7 @@ from cellnet.core.buffers import interrupts_delayed
 from cellnet.core.checks import Rule
 from cellnet.core.dispatch import Scalar
 from cellnet.core.plan import Plan
+from cellnet.core.random import Lease, Stream
 from cellnet.core.state import replaced, state
 from cellnet.core.tape import Tape, alias, apply, note_overwrite, pass_gradient
 from cellnet.core.tensor import Tensor, wrap
@@ -113,6 +114,7 @@ class Record:
         self.conditions: list[Condition] = []
         self.differentiable = policy is None or (state.tape is not None and not state.frozen)
         self.uses_offsets = False
+        self.lease = Lease()
         self.closed = False
         self._policy = policy
         self._has_read = False
@@ -169,7 +171,7 @@ class Record:
             self.fall_back("calls an op that prints or does I/O")
             for value in inputs:
                 self.compute(value)
-            with self._lock, self.paused():
+            with self._lock, self.paused(), self.lease.in_force():
                 self._run([step])
         return tensors
 
@@ -197,6 +199,8 @@ class Record:
             target._pending = value
             return
         old = self._capture(target)
+        if type(target) is Stream:
+            self.lease.streams[id(target)] = target
         if id(target) in self.writes:
             self.writes[id(target)].new.readers -= 1
         value.readers += 1
@@ -338,8 +342,9 @@ class Record:
         with self._lock, self.paused():
             if value.source is None:
                 value.readers += 1
-                for steps in self._segments(steps_behind([value])):
-                    self._run(steps)
+                with self.lease.in_force():
+                    for steps in self._segments(steps_behind([value])):
+                        self._run(steps)
             if len(self._made) > self._compact_at:
                 self._made = [holder for holder in self._made if holder() is not None]
                 self._compact_at += 2 * len(self._made)
@@ -361,7 +366,8 @@ class Record:
         with replaced(record=self, tape=None, frozen=False):
             held = [(tensor, self.value_of(tensor)) for tensor in self.live()]
         writes = list(self.writes.values())
-        with self._lock, self.paused(), interrupts_delayed() if writes else nullcontext():
+        delay = interrupts_delayed() if writes else nullcontext()
+        with self._lock, self.paused(), delay, self.lease.in_force():
             values = [value for _, value in held] + [write.new for write in writes]
             *first, last = self._segments(steps_behind(values)) or [[]]
             for steps in first:
@@ -378,6 +384,7 @@ class Record:
 
     def release(self) -> None:
         """Let go of everything, without computing it."""
+        self.lease.end()
         self.writes.clear()
         self.conditions.clear()
         self._outside.clear()

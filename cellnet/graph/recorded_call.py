@@ -84,7 +84,7 @@ class RecordedCall:
                     graph = self._make_graph(record, before, result)
             if graph is not None:
                 self.wary = False
-                with interrupts_delayed():
+                with interrupts_delayed(), record.lease.in_force():
                     if graph.run_first(self.admit):
                         record.writes.clear()
                         layout.note_use(graph)

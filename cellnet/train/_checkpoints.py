@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 from cellnet.core.devices import to_host
 from cellnet.core.parameter import Parameter
+from cellnet.core.state import between_writes
 from cellnet.core.tensor import Tensor, as_tensor, read
 from cellnet.nn._cell import Cell
 from cellnet.support.arguments import file_path, function, one_of
@@ -108,6 +109,10 @@ def values_of(save_obj: Any, chosen: Choice | None, appended: Mapping[str, Any] 
                 f"save_checkpoint: two values are named {name!r}. Give each its own name;"
                 " `net.update_parameters_name()` names parameters by their paths."
             )
+    with between_writes():  # another thread's compiled step is then saved whole or not at all
+        for name, value in found.items():
+            if isinstance(value, Tensor) and value._pending is None:
+                found[name] = Tensor(value)
     return {name: _value(name, value) for name, value in found.items()}
 
 

@@ -208,3 +208,72 @@ def test_threads_that_share_a_dropout_never_draw_the_same_mask(wrap):
     with ThreadPoolExecutor(4) as pool:
         masks = list(pool.map(lambda _: dropout(x).asnumpy().tobytes(), range(400)))
     assert len(set(masks)) == 400
+
+
+@pytest.mark.parametrize("other_falls_back", [False, True])
+def test_a_call_that_falls_back_shares_no_draw_with_another_thread(other_falls_back, may_fall_back):
+    def draw():
+        return ops.rand(4).tolist()
+
+    replayed = cn.jit(lambda: ops.rand(4))
+    other = cn.jit(draw) if other_falls_back else lambda: replayed().tolist()
+
+    @cn.jit
+    def interrupted(pool):
+        return [draw(), pool.submit(other).result(), draw(), pool.submit(other).result()]
+
+    other()
+    with ThreadPoolExecutor(1) as pool:
+        draws = [*interrupted(pool), draw(), *interrupted(pool), draw()]
+    assert len(set(map(tuple, draws))) == 10
+
+
+def test_a_call_that_falls_back_alone_draws_what_eager_mode_does(may_fall_back):
+    def draws(stop=False):
+        found = [ops.rand(4).tolist(), ops.rand(4).tolist()]
+        if stop:
+            raise KeyboardInterrupt
+        return found
+
+    cn.set_seed(0)
+    expected = [draws(), draws()]
+    cn.set_seed(0)
+    with pytest.raises(KeyboardInterrupt):
+        cn.jit(draws)(stop=True)
+    assert [cn.jit(draws)(), draws()] == expected
+
+
+def test_another_thread_saves_whole_steps(tmp_path):
+    net, done = Trainer(40), threading.Event()
+    step = cn.jit(net)
+    step()
+
+    def train():
+        while not done.is_set():
+            step()
+
+    with ThreadPoolExecutor(1) as pool:
+        training = pool.submit(train)
+        try:
+            for _ in range(30):
+                cn.save_checkpoint(net, tmp_path / "net.ckpt")
+                saved = cn.load_checkpoint(tmp_path / "net.ckpt")
+                assert len({each.asnumpy()[0] for each in saved.values()}) == 1
+                assert net.weights[0].asnumpy()[0] < 1
+        finally:
+            done.set()
+        training.result()
+
+
+def test_a_branch_on_a_draw_agrees_with_that_draw_among_threads():
+    @cn.jit
+    def tossed():
+        y = draw = ops.rand(())
+        for _ in range(20):
+            y = y * 1
+        return y, bool(draw > 0.5)
+
+    assert len({tossed()[1] for _ in range(40)}) == 2
+    with ThreadPoolExecutor(4) as pool:
+        tosses = list(pool.map(lambda _: tossed(), range(200)))
+    assert all((y.item() > 0.5) == side for y, side in tosses)
