@@ -1,3 +1,4 @@
+import pickle
 import warnings
 
 import numpy as np
@@ -136,3 +137,8 @@ def test_a_loss_scale_that_the_optimizer_does_not_undo_warns():
     matching = nn.SGD(net.trainable_params(), loss_scale=128.0)
     with warnings.catch_warnings(action="error"):
         cn.build_train_network(net, matching, loss_scale_manager=manager)
+
+
+@pytest.mark.parametrize("name", ["_ByOp", "_UnderPolicy", "_WithWideLoss"])
+def test_older_pickles_find_their_classes(name):
+    assert pickle.loads(f"ccellnet.amp\n{name}\n.".encode()).__name__ == name

@@ -10,9 +10,9 @@ import numpy as np
 from cellnet.core.dtypes import DType, DTypeLike, as_dtype
 from cellnet.core.tensor import Tensor
 from cellnet.initializers._blocks import Array
-from cellnet.initializers._checks import Shape
 from cellnet.initializers._fills import Fill
 from cellnet.initializers._seeds import Rng
+from cellnet.initializers._shapes import Shape
 
 RngLike: TypeAlias = "Rng | int | None"
 ConstantLike: TypeAlias = complex | np.generic | Array | jax.Array | Tensor

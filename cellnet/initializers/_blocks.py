@@ -31,7 +31,7 @@ _LONGEST_RUN = 8
 _MOST_THREADS = 8
 
 
-def working_dtype(dtype: DType) -> DType:
+def drawing_dtype(dtype: DType) -> DType:
     """The float type in which values for an array of ``dtype`` are drawn."""
     return float64 if dtype.itemsize > 4 or dtype.kind in "iu" else float32
 
@@ -91,7 +91,7 @@ def fill_blocks(sample: Sampler, seed: Seed, array: Array, first: int = 0) -> No
 
 
 def _fill_block(sample: Sampler, seed: Seed, index: int, block: Array) -> None:
-    dtype = working_dtype(block.dtype)
+    dtype = drawing_dtype(block.dtype)
     if dtype == block.dtype:
         sample(block, bits_for(seed, index))
     else:

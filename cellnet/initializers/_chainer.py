@@ -12,10 +12,10 @@ from typing import ClassVar
 from cellnet.core.dtypes import DType, DTypeLike
 from cellnet.initializers import _distributions, _fills
 from cellnet.initializers._base import BuiltIn, ConstantLike, RngLike, constant_value
-from cellnet.initializers._checks import Shape, require_shape
 from cellnet.initializers._fans import MODES
 from cellnet.initializers._fills import Fill
-from cellnet.support.arguments import finite, fraction, interval, non_negative, one_of
+from cellnet.initializers._shapes import Shape, require_shape
+from cellnet.support.arguments import finite, fraction, interval, non_negative, one_of, positive
 
 
 class _Filled(BuiltIn):
@@ -204,9 +204,7 @@ class VarianceScaling(BuiltIn):
         rng: RngLike = None,
     ) -> None:
         super().__init__(dtype, rng=rng)
-        self.scale = finite(self, "scale", scale)
-        if self.scale <= 0:
-            raise ValueError(f"VarianceScaling: scale must be greater than 0, got {scale}.")
+        self.scale = positive(self, "scale", scale)
         self.mode = one_of(self, "mode", mode, MODES)
         self.distribution = one_of(self, "distribution", distribution, _distributions.DISTRIBUTIONS)
 

@@ -13,10 +13,10 @@ from cellnet.core.settings import config
 from cellnet.core.tensor import Tensor
 from cellnet.initializers._base import ARRAYS, NUMBERS, BuiltIn, Initializer, InitializerLike
 from cellnet.initializers._chainer import Constant, LeCunNormal
-from cellnet.initializers._checks import Shape
 from cellnet.initializers._fills import Fill
 from cellnet.initializers._foreign import InPlace, check_callable, fill_with_callable, plan_callable
 from cellnet.initializers._mindspore import class_named
+from cellnet.initializers._shapes import Shape
 from cellnet.support.arguments import as_shape
 
 ShapeLike: TypeAlias = int | Sequence[int]

@@ -8,7 +8,7 @@ from functools import cache, lru_cache, partial
 import numpy as np
 
 from cellnet.core.dtypes import DType, is_float
-from cellnet.initializers._blocks import Array, Sampler, working_dtype
+from cellnet.initializers._blocks import Array, Sampler, drawing_dtype
 
 DISTRIBUTIONS = ("uniform", "truncated_normal", "untruncated_normal")
 
@@ -34,7 +34,7 @@ def with_std(distribution: str, std: float, dtype: DType) -> Sampler:
 def uniform(bound: float, dtype: DType) -> Sampler:
     """``U(-bound, bound)``; rounding to ``dtype`` never leaves that range."""
     low, high = _representable(-bound, bound, dtype)
-    if dtype == working_dtype(dtype):
+    if dtype == drawing_dtype(dtype):
         return partial(_sample_uniform, high)
     return partial(_sample_clipped, partial(_sample_uniform, bound), low, high)
 

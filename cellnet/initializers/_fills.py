@@ -15,9 +15,9 @@ import numpy as np
 from cellnet.core.dtypes import DType
 from cellnet.initializers import _distributions
 from cellnet.initializers._blocks import Array, Draws, Sampler, fill_blocks
-from cellnet.initializers._checks import Shape, require_shape
 from cellnet.initializers._fans import fan
 from cellnet.initializers._seeds import Rng, Seed, take_seed
+from cellnet.initializers._shapes import Shape, require_shape
 
 Fill: TypeAlias = Callable[[Array], None]
 

@@ -12,9 +12,9 @@ from cellnet.core.devices import get_device
 from cellnet.core.dtypes import DType, DTypeLike, is_float
 from cellnet.initializers._base import ARRAYS, NUMBERS, BuiltIn, RngLike
 from cellnet.initializers._blocks import Array
-from cellnet.initializers._checks import Shape
 from cellnet.initializers._fills import Fill
 from cellnet.initializers._seeds import Seed, bits_for, numpy_seeded, seeds_from, take_seed
+from cellnet.initializers._shapes import Shape
 
 InPlace = Callable[[Array], object]
 

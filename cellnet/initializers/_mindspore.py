@@ -7,9 +7,9 @@ from cellnet.initializers import _distributions, _fills
 from cellnet.initializers._base import BuiltIn, ConstantLike, constant_value
 from cellnet.initializers._blocks import Array
 from cellnet.initializers._chainer import Dirac, One, VarianceScaling, Zero
-from cellnet.initializers._checks import Shape, require_shape
 from cellnet.initializers._fans import fan, gain
 from cellnet.initializers._fills import Fill
+from cellnet.initializers._shapes import Shape, require_shape
 from cellnet.support.arguments import finite, fraction, interval, non_negative, one_of
 
 

@@ -21,8 +21,9 @@ class _BnAct(Cell):
     def _add_tail(self, batchnorm: Cell | None, activation: Activation, alpha: float) -> None:
         self.has_bn, self.has_act = batchnorm is not None, activation is not None
         self.batchnorm = batchnorm
-        is_leaky = activation == "leakyrelu"
-        self.activation = LeakyReLU(alpha) if is_leaky else as_activation(self, activation)
+        found = as_activation(self, activation)
+        takes_alpha = isinstance(activation, str) and isinstance(found, LeakyReLU)
+        self.activation = LeakyReLU(alpha) if takes_alpha else found
 
     def _tail(self, x: Tensor) -> Tensor:
         x = x if self.batchnorm is None else self.batchnorm(x)

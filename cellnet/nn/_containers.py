@@ -110,8 +110,10 @@ class _Sequence(_Container):
             )
         return self._keys[index]
 
-    def _slice(self, kind: type[_Sequence], index: slice) -> Any:
-        part = kind()
+    def __getitem__(self, index: int | slice) -> Any:
+        if not isinstance(index, slice):
+            return vars(self)[self._key(index)]
+        part = SequentialCell() if isinstance(self, SequentialCell) else CellList()
         part._auto_prefix = False  # looking at some items must not rename their parameters
         part._replace_all({key: vars(self)[key] for key in self._keys[index]})
         return part
@@ -176,11 +178,6 @@ class SequentialCell(_Sequence):
         if list(map(id, cells)) != list(map(id, self)):
             self._renumber(cells)
 
-    def __getitem__(self, index: int | slice) -> Any:
-        if isinstance(index, slice):
-            return self._slice(SequentialCell, index)
-        return vars(self)[self._key(index)]
-
     def construct(self, input_data: Any) -> Any:
         for cell in self:
             input_data = cell(input_data)
@@ -193,11 +190,6 @@ class CellList(_Sequence):
     def __init__(self, cells: Iterable[Cell] = (), /, *, auto_prefix: bool = True) -> None:
         super().__init__(auto_prefix)
         self._renumber(cells)
-
-    def __getitem__(self, index: int | slice) -> Any:
-        if isinstance(index, slice):
-            return self._slice(CellList, index)
-        return vars(self)[self._key(index)]
 
     def __iadd__(self, cells: Iterable[Cell]) -> Any:
         return self.extend(cells)

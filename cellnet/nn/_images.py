@@ -10,7 +10,14 @@ from cellnet.ops import _patches
 from cellnet.ops._image_quality import psnr, ssim
 from cellnet.ops._resize import Scale, check_interpolation, interpolate
 from cellnet.ops._sliding import PerAxis, Sliding
-from cellnet.support.arguments import finite, fraction, one_of, per_axis, positive, positive_int
+from cellnet.support.arguments import (
+    finite,
+    one_of,
+    per_axis,
+    positive,
+    positive_int,
+    within,
+)
 
 __all__ = [
     "PSNR",
@@ -145,8 +152,7 @@ class CentralCrop(Cell):
 
     def __init__(self, central_fraction: float) -> None:
         super().__init__()
-        self.central_fraction = fraction(self, "central_fraction", central_fraction)
-        positive(self, "central_fraction", central_fraction)
+        self.central_fraction = within(self, "central_fraction", central_fraction, 0, 1, "(]")
 
     def construct(self, image: Tensor) -> Tensor:
         if image.ndim not in (3, 4):

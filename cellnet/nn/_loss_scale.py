@@ -27,10 +27,10 @@ __all__ = [
 ]
 
 
-def next_scale(scale: jax.Array, overflow: jax.Array, due: jax.Array, factor: float) -> jax.Array:
+def next_scale(xp: Any, scale: Any, overflow: Any, due: Any, factor: float) -> Any:
     """Shrink a loss scale after an overflow, or grow it when `due`. It stays finite and >= 1."""
-    grown = jnp.where(due & jnp.isfinite(scale * factor), scale * factor, scale)
-    return jnp.where(overflow.reshape(()), jnp.maximum(scale / factor, 1), grown)
+    grown = xp.where(due & xp.isfinite(scale * factor), scale * factor, scale)
+    return xp.where(overflow, xp.maximum(scale / factor, 1), grown)
 
 
 class FixedLossScaleUpdateCell(Cell):
@@ -73,9 +73,9 @@ class DynamicLossScaleUpdateCell(FixedLossScaleUpdateCell):
 def _adapt_scale(
     scale: Operand, now: Operand, changed: Operand, overflow: Operand, factor: float, window: int
 ) -> tuple[jax.Array, ...]:
-    due = now - changed >= window
-    changed = jnp.where(overflow.reshape(()) | due, now, changed)
-    return next_scale(scale, overflow, due, factor), now + 1, changed
+    overflow, due = overflow.reshape(()), now - changed >= window
+    changed = jnp.where(overflow | due, now, changed)
+    return next_scale(jnp, scale, overflow, due, factor), now + 1, changed
 
 
 class TrainOneStepWithLossScaleCell(TrainOneStepCell):

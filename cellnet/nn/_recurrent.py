@@ -12,7 +12,7 @@ from cellnet.initializers._declare import declare
 from cellnet.kernels.recurrent import Kind
 from cellnet.nn._cell import Cell
 from cellnet.ops._recurrent import recurrent_cell, recurrent_stack
-from cellnet.support.arguments import flag, number, one_of, positive_int
+from cellnet.support.arguments import flag, one_of, positive_int, within
 
 __all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNCell", "RNNCellBase"]
 
@@ -63,9 +63,7 @@ class _Stack(_Recurrent):
         super().__init__(input_size, hidden_size, has_bias)
         self.num_layers = positive_int(self, "num_layers", num_layers)
         self.batch_first = flag(self, "batch_first", batch_first)
-        self.dropout = number(self, "dropout", dropout)
-        if not 0 <= self.dropout < 1:
-            raise ValueError(f"{type(self).__name__}: dropout must be in [0, 1), got {dropout}.")
+        self.dropout = within(self, "dropout", dropout, 0, 1, "[)")
         self.bidirectional = flag(self, "bidirectional", bidirectional)
         suffixes = ("", "_reverse") if bidirectional else ("",)
         rows = _GATES[self._kind] * hidden_size

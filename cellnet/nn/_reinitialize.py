@@ -38,17 +38,16 @@ def reinitialize(cell: Cell, rules: Mapping[Any, Any]) -> list[str]:
     ]
     chosen: dict[int, tuple[str, Parameter, Any]] = {}
     for kind, pattern, init in _flattened(rules):
-        found = {
-            id(parameter): (path, parameter, init)
+        candidates = [
+            (name if kind else path, path, parameter)
             for path, layer, name, parameter in owned
-            if isinstance(layer, kind or Cell) and fnmatchcase(name if kind else path, pattern)
+            if isinstance(layer, kind or Cell)
+        ]
+        found = {
+            id(p): (path, p, init) for name, path, p in candidates if fnmatchcase(name, pattern)
         }
         if not found:
-            names = [
-                name if kind else path
-                for path, layer, name, _ in owned
-                if isinstance(layer, kind or Cell)
-            ]
+            names = [name for name, _, _ in candidates]
             raise ValueError(
                 f"reinitialize: no parameter{f' of {kind}' if kind else ''} matches {pattern!r};"
                 f" the first names are {list(dict.fromkeys(names))[:8]}."

@@ -9,7 +9,7 @@ from cellnet.core.tensor import Tensor
 from cellnet.nn._cell import Cell
 from cellnet.ops._joining import stack, unstack
 from cellnet.ops._shape import flatten, merge_axes, moveaxis, unflatten
-from cellnet.support.arguments import integer, per_axis
+from cellnet.support.arguments import function, integer, per_axis
 
 __all__ = ["Flatten", "Identity", "TimeDistributed", "Unflatten"]
 
@@ -65,9 +65,7 @@ class TimeDistributed(Cell):
         reshape_with_axis: int | None = None,
     ) -> None:
         super().__init__()
-        if not callable(layer):
-            raise TypeError(f"TimeDistributed: layer must be a Cell or an operator, got {layer!r}.")
-        self.layer = layer
+        self.layer = function(self, "layer", layer)
         self.time_axis = integer(self, "time_axis", time_axis)
         if reshape_with_axis is not None:
             integer(self, "reshape_with_axis", reshape_with_axis)

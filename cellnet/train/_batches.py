@@ -12,7 +12,7 @@ from cellnet.core.devices import DeviceLike, get_device
 from cellnet.core.tensor import Tensor
 from cellnet.parallel._mesh import Mesh
 from cellnet.support.arguments import positive_int
-from cellnet.train._generators import GeneratorStates, generator_states, set_generator_states
+from cellnet.train._global_random import GeneratorStates, generator_states, set_generator_states
 
 
 class DatasetHelper:

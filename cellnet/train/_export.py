@@ -24,6 +24,7 @@ from cellnet.train._writing import replacing
 from cellnet.transforms.staging import call_once, filled, stage
 
 SUFFIX = ".jaxexport"
+_FOREIGN = (".mindir", ".onnx", ".air", ".ckpt", ".safetensors")
 
 
 def export(
@@ -129,14 +130,14 @@ def _exported(body: Trace, specs: list[Spec]) -> jax.export.Exported:
 def load(file_name: str | os.PathLike[str]) -> jax.export.Exported:
     """Read a file that `export` wrote, for `nn.GraphCell`. It is a program, so trust it first."""
     file_name = file_path("load", "file_name", file_name)
-    path = Path(file_name) if Path(file_name).is_file() else _with_suffix(file_name)
-    if Path(file_name).suffix.lower() in (".mindir", ".onnx", ".air", ".ckpt", ".safetensors"):
-        if not _with_suffix(file_name).is_file():
-            raise ValueError(
-                f"load: cannot read the format of {file_name!r}. It reads files from"
-                " export; for weights, use load_checkpoint."
-            )
-        path = _with_suffix(file_name)
+    given, path = Path(file_name), _with_suffix(file_name)
+    if given.suffix.lower() not in _FOREIGN:
+        path = given if given.is_file() else path
+    elif not path.is_file():
+        raise ValueError(
+            f"load: cannot read the format of {file_name!r}. It reads files from export; for"
+            " weights, use load_checkpoint."
+        )
     content = bytearray(path.read_bytes())
     try:
         with jax.enable_x64(True):

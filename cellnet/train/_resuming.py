@@ -13,7 +13,7 @@ from cellnet.train._batches import is_pipeline
 from cellnet.train._callback import Callback, CallbackParams, loss_of
 from cellnet.train._checkpoints import FileName, read_checkpoint, values_of
 from cellnet.train._formats import Values
-from cellnet.train._generators import checked_states, generator_states, set_generator_states
+from cellnet.train._global_random import checked_states, generator_states, set_generator_states
 from cellnet.train._matching import checkpoint_names, load_param_into_net
 from cellnet.train._steering import Watcher
 

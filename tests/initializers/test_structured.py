@@ -143,7 +143,7 @@ def test_bad_shapes_are_refused_when_declared(init, shape, message):
         (lambda: ch.HeNormal(fan_option="in"), ValueError, "fan_option must be one of"),
         (lambda: ms.HeNormal(mode="fan_avg"), ValueError, "mode must be one of"),
         (lambda: ms.HeUniform(nonlinearity="gelu"), ValueError, "nonlinearity must be one of"),
-        (lambda: ch.VarianceScaling(0), ValueError, "greater than 0"),
+        (lambda: ch.VarianceScaling(0), ValueError, "must be positive"),
         (lambda: ch.VarianceScaling(distribution="normal"), ValueError, "untruncated_normal"),
         (lambda: ms.Sparse(1.5), ValueError, r"in \[0, 1\]"),
         (lambda: ch.Dirac(0), ValueError, "positive integer"),

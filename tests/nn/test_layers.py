@@ -6,6 +6,7 @@ import pickle
 
 import jax
 import numpy as np
+import pytest
 from hypothesis import given, settings, strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -226,6 +227,12 @@ def test_image_quality():
     spreads = (2 * (local(x * y) - a * b) + 9e-4) / (local(x**2 + y**2) - a**2 - b**2 + 9e-4)
     ssim = nn.SSIM(filter_size=3)(cn.Tensor(x), cn.Tensor(y))
     assert_close(ssim, (means * spreads).mean((1, 2, 3)), 1e-4)
+
+
+@pytest.mark.parametrize("name", ["leakyrelu", "LeakyReLU", "leaky_relu"])
+def test_alpha_is_the_slope_however_the_activation_is_spelt(name):
+    layer = nn.DenseBnAct(1, 1, "ones", activation=name, alpha=0.5)
+    assert layer(cn.Tensor([[-4.0]])).item() == -2
 
 
 def test_layers_copy_and_pickle():

@@ -1,4 +1,4 @@
-"""Checks of shapes."""
+"""Refusing a shape that an initializer cannot fill."""
 
 from typing import TypeAlias
 
