@@ -117,6 +117,8 @@ def pad_end(owner: str, array: Array, sizes: Sequence[int | None], value: Any) -
     """
     if array.ndim != len(sizes):
         raise ValueError(f"{owner}: cannot pad shape {array.shape} to {tuple(sizes)}.")
+    if value is not None and (array.dtype.kind in "SU") != (np.asarray(value).dtype.kind in "SU"):
+        raise TypeError(f"{owner}: cannot pad {array.dtype} with {value!r}.")
     shape = [own if size is None else size for own, size in zip(array.shape, sizes, strict=True)]
     dtype = np.result_type(array, np.array(value)) if isinstance(value, str) else array.dtype
     padded = np.zeros(shape, dtype) if value is None else np.full(shape, value, dtype)

@@ -50,7 +50,8 @@ class Schema:
 
     def check(self, row: Row) -> None:
         """Refuse a row that is not as declared."""
-        for (name, (dtype, shape)), value in zip(self.columns.items(), row, strict=True):
+        values = map(np.asarray, row)
+        for (name, (dtype, shape)), value in zip(self.columns.items(), values, strict=True):
             if value.dtype.type is not dtype.type:
                 raise TypeError(f"dataset: column {name!r} must be {dtype}, got {value.dtype}.")
             sizes = value.shape or (1,)

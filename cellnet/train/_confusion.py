@@ -90,8 +90,8 @@ class ConfusionMatrix(Metric):
     Args:
         num_classes: The number of rows and columns.
         normalize: Divide by the sums of rows (`"target"`), columns (`"prediction"`) or `"all"`.
-        threshold: Predictions are scores `(N, C, ...)`, class numbers, or floats of the labels'
-            shape, which mean class 1 from this value up.
+        threshold: Predictions are scores `(N, C, ...)`, or class numbers. With two classes, floats
+            of the labels' shape mean class 1 from this value up.
     """
 
     _AXES = {"no_norm": None, "target": 1, "prediction": 0, "all": None}  # noqa: RUF012
@@ -114,7 +114,7 @@ class ConfusionMatrix(Metric):
             y_pred = y_pred[:, 0]
         if y_pred.ndim == y.ndim + 1:
             y_pred = y_pred.argmax(1)
-        elif y_pred.dtype.kind == "f":
+        elif y_pred.dtype.kind == "f" and self.num_classes <= 2:
             y_pred = (y_pred >= self.threshold).astype(np.int64)
         if y_pred.shape != y.shape:
             raise self._misfit("one prediction for each label", y_pred, y)

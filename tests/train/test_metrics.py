@@ -53,6 +53,7 @@ def test_bad_batches_are_refused_and_not_counted():
         (train.ConfusionMatrix(2), ([2], [0]), "from 0 to 1, got 2"),
         (train.Accuracy(), (np.ones((2, 1)), [0, 1]), "two or more classes"),
         (train.Accuracy(), (np.ones((1, 3)), [-100]), "from 0 to 2, got -100"),
+        (train.ConfusionMatrix(3), ([[0.2, 0.7, 0.1]], [[0, 1, 0]]), "from 0 to 2, got 0.2"),
         (train.ConfusionMatrix(2), ([np.nan], [0]), "NaN"),
         (train.Perplexity(), ([[2.0, -1.0]], [0]), "Apply softmax"),
         (train.MAE(), (np.ones((2, 3)), np.ones((3, 2))), "same size"),
@@ -62,3 +63,7 @@ def test_bad_batches_are_refused_and_not_counted():
             metric.update(*inputs)
         with pytest.raises(RuntimeError, match="no data"):
             metric.eval()
+
+
+def test_class_numbers_may_be_floats():
+    assert (train.ConfusionMatrix(3)([0.0, 1.0, 2.0], [0, 1, 2]) == np.eye(3)).all()
