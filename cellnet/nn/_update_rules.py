@@ -93,6 +93,42 @@ def adamax(w: A, g: A, m: A, v: A, *, lr: A, beta1: A, beta2: A, beta1_power: A,
     return w - lr / (1 - beta1_power) * m / (v + eps), m, v
 
 
+def floored_adamax(w: A, g: A, m: A, v: A, *, lr: A, step: A, beta1: A, beta2: A, eps: A) -> State:
+    m, v = _average(m, g, beta1), jnp.maximum(beta2 * v, jnp.abs(g) + eps)
+    return w - lr / (1 - beta1**step) * m / v, m, v
+
+
+def nadam(
+    w: A,
+    g: A,
+    m: A,
+    v: A,
+    kept: A,
+    *,
+    lr: A,
+    step: A,
+    beta1: A,
+    beta2: A,
+    eps: A,
+    momentum_decay: A,
+) -> State:
+    m, v = _average(m, g, beta1), _average(v, g * g, beta2)
+    now, then = (beta1 * (1 - 0.96 ** (t * momentum_decay) / 2) for t in (step, step + 1))
+    kept = kept * now
+    direction = (1 - now) / (1 - kept) * g + then / (1 - kept * then) * m
+    return w - lr * direction / (jnp.sqrt(v / (1 - beta2**step)) + eps), m, v, kept
+
+
+def radam(w: A, g: A, m: A, v: A, *, lr: A, step: A, beta1: A, beta2: A, eps: A) -> State:
+    m, v = _average(m, g, beta1), _average(v, g * g, beta2)
+    # The length is a small difference of large numbers, which float32 would get wrong by 0.1.
+    power, longest = beta2 ** step.astype(jnp.float64), 2 / (1 - beta2) - 1
+    length = longest - 2 * step * power / (1 - power)
+    now, last = ((each - 4) * (each - 2) / each for each in (length, longest))
+    scale = jnp.sqrt((1 - power) * now / last).astype(w.dtype) / (jnp.sqrt(v) + eps)
+    return w - lr / (1 - beta1**step) * m * jnp.where(length > 5, scale, 1), m, v
+
+
 def lamb(
     w: A, g: A, m: A, v: A, *, lr: A, step: A, beta1: A, beta2: A, eps: A, weight_decay: A | None
 ) -> State:
@@ -162,11 +198,24 @@ def lars_gradient(
 def rmsprop(
     w: A, g: A, square: A, v: A, *mean: A, lr: A, decay: A, momentum: A, epsilon: A
 ) -> State:
-    square = _average(square, g * g, decay)
-    mean = tuple(_average(each, g, decay) for each in mean)  # the centred form's one more slot
-    variance = jnp.maximum(square - mean[0] ** 2, 0) if mean else square
+    variance, square, *means = _running_variance(g, square, mean, decay)
     v = momentum * v + lr * g * jax.lax.rsqrt(variance + epsilon)
-    return w - v, square, v, *mean
+    return w - v, square, v, *means
+
+
+def offset_rmsprop(
+    w: A, g: A, square: A, v: A, *mean: A, lr: A, alpha: A, momentum: A, eps: A
+) -> State:
+    """Do as `rmsprop`, but with `eps` outside the root and `lr` outside the momentum."""
+    variance, square, *means = _running_variance(g, square, mean, alpha)
+    v = momentum * v + g / (jnp.sqrt(variance) + eps)
+    return w - lr * v, square, v, *means
+
+
+def _running_variance(g: A, square: A, mean: State, keep: A) -> State:
+    square = _average(square, g * g, keep)
+    mean = tuple(_average(each, g, keep) for each in mean)  # the centred form's one more slot
+    return jnp.maximum(square - mean[0] ** 2, 0) if mean else square, square, *mean
 
 
 def adagrad(w: A, g: A, total: A, *, lr: A, update_slots: bool) -> State:
@@ -205,6 +254,11 @@ def any_descent(
 def offset_adagrad(w: A, g: A, total: A, *, lr: A, epsilon: A, update_slots: bool) -> State:
     total = total + g * g if update_slots else total
     return w - lr * g / (jnp.sqrt(total) + epsilon), total
+
+
+def slowing_adagrad(w: A, g: A, total: A, *, lr: A, step: A, lr_decay: A, eps: A) -> State:
+    rate = lr / (1 + (step - 1) * lr_decay)
+    return offset_adagrad(w, g, total, lr=rate, epsilon=eps, update_slots=True)
 
 
 def _shrunk(x: A, by: A) -> A:

@@ -20,6 +20,51 @@ def test_adam_of_mint_follows_its_formula(mode):
     np.testing.assert_allclose(w.asnumpy(), expected, rtol=1e-5)
 
 
+def test_radam_follows_its_formula():
+    w = cn.Parameter([1.0, -2.0], "w")
+    optimizer = optim.RAdam([w], 0.1, eps=0.01)
+    expected, m, v, top = np.array([1.0, -2.0]), 0, 0, 1999
+    for t, g in enumerate(np.random.default_rng(0).normal(size=(9, 2)), 1):
+        optimizer((cn.Tensor(g, cn.float32),))
+        m, v = 0.9 * m + 0.1 * g, 0.999 * v + 0.001 * g * g
+        rho, scale = top - 2 * t * 0.999**t / (1 - 0.999**t), 1
+        if t > 5:
+            scale = np.sqrt((rho - 4) * (rho - 2) * top / ((top - 4) * (top - 2) * rho))
+            scale *= np.sqrt(1 - 0.999**t) / (np.sqrt(v) + 0.01)
+        expected -= 0.1 * m / (1 - 0.9**t) * scale
+    np.testing.assert_allclose(w.asnumpy(), expected, rtol=1e-6)
+
+
+def test_a_group_that_is_added_starts_at_its_first_step(mode):
+    w, b, g = cn.Parameter([0.0], "w"), cn.Parameter([0.0], "b"), ops.ones(1)
+    optimizer = optim.Rprop([{"params": []}, {"params": [w]}], 1.0, (0.5, 2.0))
+    optimizer((g,))
+    optimizer.add_param_group({"params": b})
+    for _ in range(2):
+        optimizer((g, g))
+    assert (w.item(), b.item()) == (-(1 + 2 + 4), -(1 + 2))
+
+
+def test_a_subclass_sees_an_assigned_rate(mode):
+    class Descent(optim.Optimizer):
+        def construct(self, gradients):
+            (g,) = self._decay_weight(0.5, self.parameters, gradients)
+            ops.assign_sub(self.parameters[0], self.lrs[0] * g)
+
+    w = cn.Parameter([2.0], "w")
+    optimizer = Descent([w], {"lr": 1.0})
+    for rate, expected in (1, 0), (3, -3), (0, -3), (2, -2):
+        optimizer.param_groups[0]["lr"] = rate
+        optimizer((ops.ones(1),))
+        assert w.item() == expected
+
+
+def test_a_jump_keeps_a_whole_epoch_an_int():
+    optimizer = optim.SGD([cn.Parameter([0.0], "w")], 1.0)
+    optim.lr_scheduler.LambdaLR(optimizer, [1, 0.5, 0.25].__getitem__).step(2)
+    assert optimizer.lrs[0] == 0.25
+
+
 def test_a_new_rate_compiles_nothing(monkeypatch):
     w, g = cn.Parameter([0.0], "w"), ops.ones(1)
     optimizer = optim.SGD([w], 1.0)

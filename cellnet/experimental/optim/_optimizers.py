@@ -1,156 +1,41 @@
-"""Optimizers that read their settings from `param_groups` at each step."""
+"""PyTorch's optimizers. Each checks a group's settings, and names the rule that they are for."""
 
-from __future__ import annotations
-
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+import math
 from typing import Any, ClassVar
 
-import numpy as np
-
-from cellnet.core import dtypes
-from cellnet.core.parameter import Parameter, ParameterTuple
-from cellnet.core.tensor import Tensor, as_tensor
+from cellnet.core.tensor import Tensor
+from cellnet.experimental.optim._groups import ByRule, Choice, Group
 from cellnet.nn import _update_rules as rules
-from cellnet.nn._cell import Cell
-from cellnet.nn._fused_step import (
-    Rule,
-    check_gradients,
-    follow,
-    follow_weights,
-    like_weights,
-    places_by_device,
-    step_weights,
-)
-from cellnet.nn._maps import flat_map, hyper_map
-from cellnet.nn._optimizer import Parameters, listed_parameters, require_new_parameters
-from cellnet.ops._gradient_tools import scaled
-from cellnet.support.arguments import flag, non_negative, within
+from cellnet.nn._optimizer import Parameters
+from cellnet.support.arguments import finite, flag, fraction, non_negative, within
+
+_Group = Group  # its name in older pickles
 
 
-class _Group(dict[str, Any]):
-    """Keeps an assigned `lr` as a Tensor, which graphs take as an input."""
-
-    def __setitem__(self, key: str, value: Any) -> None:
-        if key == "lr" and not isinstance(value, Parameter):
-            rate = value if isinstance(value, Tensor) else non_negative("param_groups", key, value)
-            value = Tensor(rate, dtypes.float32, device=self["params"][0].device)
-        super().__setitem__(key, value)
+def _non_negative(owner: ByRule, group: Group, *names: str) -> dict[str, Any]:
+    return {name: non_negative(owner, name, group[name]) for name in names}
 
 
-class Optimizer(Cell):
-    """Updates parameters when called with their gradients. Subclasses define `construct`.
-
-    Args:
-        params: Parameters, or dicts of `params` and the settings that differ from `defaults`.
-        defaults: The settings, with at least `lr`.
-
-    Attributes:
-        param_groups: A dict for each group, with `params` and every setting. It may be edited.
-        parameters: The Parameters, in the order of their gradients.
-        lrs: The Parameter that each group was given as its `lr`.
-        group_start_id: Where each group begins in `parameters`, and where the last one ends.
-    """
-
-    _follows_dtype = False
-    map_ = staticmethod(flat_map)
-    hyper_map = staticmethod(hyper_map)
-
-    def __init__(self, params: Parameters, defaults: Mapping[str, Any]) -> None:
-        super().__init__(auto_prefix=False)
-        self.defaults = dict(defaults)
-        self.state: dict[Any, Any] = defaultdict(dict)
-        self.param_groups: list[dict[str, Any]] = []
-        self.lrs: list[Parameter] = []
-        self.group_start_id = [0]
-        self.parameters = ParameterTuple(())
-        given = listed_parameters(self, params)
-        for group in given if isinstance(given[0], Mapping) else [{"params": given}]:
-            self.add_param_group(group)
-
-    def add_param_group(self, param_group: Mapping[str, Any]) -> None:
-        """Update more parameters, whose gradients come after those of the others."""
-        if not isinstance(param_group, Mapping) or "params" not in param_group:
-            raise TypeError(
-                f"{type(self).__name__}: a group is a dict with 'params', got {param_group!r:.60}."
-            )
-        given = param_group["params"]
-        weights = listed_parameters(self, [given] if isinstance(given, Parameter) else given)
-        require_new_parameters(self, weights, set(map(id, self.parameters)))
-        group = _Group({"params": None, "weight_decay": 0.0} | self.defaults | dict(param_group))
-        group["params"] = weights
-        group["weight_decay"] = non_negative(self, "weight_decay", group["weight_decay"])
-        rate = non_negative(self, "lr", group.get("lr"))
-        self._prepare(group)
-        name = f"learning_rate_group_{len(self.lrs)}"
-        group["lr"] = Parameter(rate, name, device=weights[0].device)
-        self.lrs.append(group["lr"])
-        self.param_groups.append(group)
-        self.parameters = ParameterTuple((*self.parameters, *weights))
-        self.group_start_id.append(len(self.parameters))
-
-    def _prepare(self, group: dict[str, Any]) -> None:
-        """Check a new group's other settings, and make the state that it needs."""
+def _pair(owner: ByRule, group: Group, name: str) -> tuple[Any, ...]:
+    if not isinstance(pair := group[name], tuple | list) or len(pair) != 2:
+        raise TypeError(f"{type(owner).__name__}: {name} must be two numbers, got {pair!r}.")
+    return tuple(pair)
 
 
-class _ByRule(Optimizer):
-    """Updates each group by one of the update rules, in one op for each device."""
-
-    _slots: ClassVar[dict[str, float]]  # each one's name, and what it is filled with
-
-    def __init__(self, params: Parameters, **defaults: Any) -> None:
-        super().__init__(params, defaults)
-        self.state_step = Parameter(np.int32(0), "state_step", device=self.parameters[0].device)
-
-    def _rule_for(self, group: dict[str, Any]) -> tuple[Rule, int, dict[str, Any]]:
-        """Return a group's rule, how many of the slots it takes, and its checked settings."""
-        raise NotImplementedError
-
-    def _prepare(self, group: dict[str, Any]) -> None:
-        self._rule_for(group)
-        flag(self, "maximize", group["maximize"])
-        for name, fill in self._slots.items():
-            slots = (*vars(self).get(name, ()), *like_weights(group["params"], name, fill))
-            setattr(self, name, ParameterTuple(slots))
-
-    def construct(self, gradients: Sequence[Tensor]) -> bool:
-        """Take one step. The gradients are in the order of `parameters`."""
-        gradients = check_gradients(self, gradients)
-        steps = [
-            (group, device, [start + place for place in places], *self._rule_for(group))
-            for group, start, end in zip(
-                self.param_groups, self.group_start_id, self.group_start_id[1:], strict=False
-            )
-            for device, places in places_by_device(self.parameters[start:end]).items()
-        ]
-        follow(self.state_step, steps[-1][1], dtypes.int32)
-        for number, (group, device, places, rule, count, settings) in enumerate(steps, 1):
-            kinds = [self.parameters, *(vars(self)[name] for name in list(self._slots)[:count])]
-            weights, *slots = (_picked(kind, places) for kind in kinds)
-            follow_weights(self, weights, slots)
-            own: Sequence[Tensor] = _picked(gradients, places)
-            rate = as_tensor(group["lr"], device)
-            follow(rate, group["params"][0].device, rate.dtype)
-            step_weights(
-                rule,
-                self.state_step if number == len(steps) else Tensor(self.state_step, device=device),
-                [each for kind in (weights, *slots) for each in kind],
-                scaled(own, -1.0) if group["maximize"] else own,
-                rate.to(device),
-                group["weight_decay"],
-                settings,
-            )
-        return True
+def _betas_and_eps(owner: ByRule, group: Group) -> dict[str, Any]:
+    first, second = _pair(owner, group, "betas")
+    return {
+        "beta1": within(owner, "betas[0]", first, 0, 1, "[)"),
+        "beta2": within(owner, "betas[1]", second, 0, 1, "[)"),
+        **_non_negative(owner, group, "eps"),
+    }
 
 
-def _picked(tensors: Sequence[Tensor], places: Iterable[int]) -> list[Tensor]:
-    return [tensors[place] for place in places]
-
-
-class SGD(_ByRule):
+class SGD(ByRule):
     """The step of `nn.SGD`. With `maximize`, it climbs."""
 
     _slots: ClassVar = {"accum": 0, "stat": 1}
+    _counter = "state_step"
 
     def __init__(
         self,
@@ -166,10 +51,8 @@ class SGD(_ByRule):
         own = {"momentum": momentum, "dampening": dampening, "nesterov": nesterov}
         super().__init__(params, lr=lr, **own, weight_decay=weight_decay, maximize=maximize)
 
-    def _rule_for(self, group: dict[str, Any]) -> tuple[Rule, int, dict[str, Any]]:
-        settings = {
-            name: non_negative(self, name, group[name]) for name in ("momentum", "dampening")
-        }
+    def _rule_for(self, group: Group) -> Choice:
+        settings = _non_negative(self, group, "momentum", "dampening")
         nesterov = flag(self, "nesterov", group["nesterov"])
         if nesterov and (not settings["momentum"] or settings["dampening"]):
             raise ValueError(f"SGD: nesterov needs momentum and no dampening, got {settings}.")
@@ -178,13 +61,14 @@ class SGD(_ByRule):
         return rules.any_descent, 2, {**settings, "nesterov": nesterov}
 
 
-class Adam(_ByRule):
+class Adam(ByRule):
     """The step of `nn.Adam`, which adds the weight decay to the gradient.
 
     With `amsgrad` it divides by the largest `v` so far. With `maximize`, it climbs.
     """
 
     _slots: ClassVar = {"exp_avg": 0, "exp_avg_sq": 0, "max_exp_avg_sq": 0}
+    _counter = "state_step"
     _rule: Any = staticmethod(rules.counted_adam)
     _eps_last = False
 
@@ -202,16 +86,8 @@ class Adam(_ByRule):
         own = {"betas": betas, "eps": eps, "amsgrad": amsgrad}
         super().__init__(params, lr=lr, **own, weight_decay=weight_decay, maximize=maximize)
 
-    def _rule_for(self, group: dict[str, Any]) -> tuple[Rule, int, dict[str, Any]]:
-        betas = group["betas"]
-        if not isinstance(betas, tuple | list) or len(betas) != 2:
-            raise TypeError(f"{type(self).__name__}: betas must be two numbers, got {betas!r}.")
-        settings = {
-            "beta1": within(self, "betas[0]", betas[0], 0, 1, "[)"),
-            "beta2": within(self, "betas[1]", betas[1], 0, 1, "[)"),
-            "eps": non_negative(self, "eps", group["eps"]),
-            "eps_last": self._eps_last,
-        }
+    def _rule_for(self, group: Group) -> Choice:
+        settings = _betas_and_eps(self, group) | {"eps_last": self._eps_last}
         return self._rule, 2 + flag(self, "amsgrad", group["amsgrad"]), settings
 
 
@@ -233,3 +109,197 @@ class AdamW(Adam):
         maximize: bool = False,
     ) -> None:
         super().__init__(params, lr, betas, eps, weight_decay, amsgrad, maximize=maximize)
+
+
+class Adamax(ByRule):
+    """Adam that divides by `u = max(beta2 * u, abs(g) + eps)`, in place of the root of `v`."""
+
+    _slots: ClassVar = {"exp_avg": 0, "exp_inf": 0}
+
+    def __init__(
+        self,
+        params: Parameters,
+        lr: float | Tensor = 2e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0.0,
+        *,
+        maximize: bool = False,
+    ) -> None:
+        own = {"betas": betas, "eps": eps}
+        super().__init__(params, lr=lr, **own, weight_decay=weight_decay, maximize=maximize)
+
+    def _rule_for(self, group: Group) -> Choice:
+        return rules.floored_adamax, 2, _betas_and_eps(self, group)
+
+
+class NAdam(ByRule):
+    """Adam with Nesterov's momentum (Dozat, 2016).
+
+    At step `t` the momentum is `beta1 * (1 - 0.96 ** (t * momentum_decay) / 2)`.
+    """
+
+    _slots: ClassVar = {"exp_avg": 0, "exp_avg_sq": 0, "mu_product": 1}
+    _scalar_slots = ("mu_product",)
+
+    def __init__(
+        self,
+        params: Parameters,
+        lr: float | Tensor = 2e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0.0,
+        momentum_decay: float = 4e-3,
+    ) -> None:
+        own = {"betas": betas, "eps": eps, "momentum_decay": momentum_decay}
+        super().__init__(params, lr=lr, **own, weight_decay=weight_decay)
+
+    def _rule_for(self, group: Group) -> Choice:
+        settings = _betas_and_eps(self, group) | _non_negative(self, group, "momentum_decay")
+        return rules.nadam, 3, settings
+
+
+class RAdam(ByRule):
+    """Rectified Adam (Liu et al., 2020), which descends by `m` alone until `v` can be trusted."""
+
+    _slots: ClassVar = {"exp_avg": 0, "exp_avg_sq": 0}
+
+    def __init__(
+        self,
+        params: Parameters,
+        lr: float | Tensor = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0.0,
+    ) -> None:
+        super().__init__(params, lr=lr, betas=betas, eps=eps, weight_decay=weight_decay)
+
+    def _rule_for(self, group: Group) -> Choice:
+        return rules.radam, 2, _betas_and_eps(self, group)
+
+
+class Adadelta(ByRule):
+    """The step of `nn.Adadelta`."""
+
+    _slots: ClassVar = {"accum": 0, "accum_update": 0}
+
+    def __init__(
+        self,
+        params: Parameters,
+        lr: float | Tensor = 1.0,
+        rho: float = 0.9,
+        eps: float = 1e-6,
+        weight_decay: float = 0.0,
+        *,
+        maximize: bool = False,
+    ) -> None:
+        own = {"rho": rho, "eps": eps}
+        super().__init__(params, lr=lr, **own, weight_decay=weight_decay, maximize=maximize)
+
+    def _rule_for(self, group: Group) -> Choice:
+        rho, eps = fraction(self, "rho", group["rho"]), non_negative(self, "eps", group["eps"])
+        return rules.adadelta, 2, {"rho": rho, "epsilon": eps}
+
+
+class Adagrad(ByRule):
+    """`accum += g**2`, then `w -= lr / (1 + (t - 1) * lr_decay) * g / (sqrt(accum) + eps)`."""
+
+    _slots: ClassVar = {"accum": "initial_accumulator_value"}
+
+    def __init__(
+        self,
+        params: Parameters,
+        lr: float | Tensor = 1e-2,
+        lr_decay: float = 0.0,
+        weight_decay: float = 0.0,
+        initial_accumulator_value: float = 0.0,
+        eps: float = 1e-10,
+        *,
+        maximize: bool = False,
+    ) -> None:
+        own = {"lr_decay": lr_decay, "initial_accumulator_value": initial_accumulator_value}
+        super().__init__(
+            params, lr=lr, **own, eps=eps, weight_decay=weight_decay, maximize=maximize
+        )
+
+    def _rule_for(self, group: Group) -> Choice:
+        return rules.slowing_adagrad, 1, _non_negative(self, group, "lr_decay", "eps")
+
+
+class RMSprop(ByRule):
+    """`v = momentum * v + g / (sqrt(s) + eps)`, then `w -= lr * v`.
+
+    `s` is the running mean of `g**2`, or if `centered` the running variance of `g`. It keeps
+    `alpha` of its old value.
+    """
+
+    _slots: ClassVar = {"mean_square": 0, "moment": 0, "mean_grad": 0}
+
+    def __init__(
+        self,
+        params: Parameters,
+        lr: float | Tensor = 1e-2,
+        alpha: float = 0.99,
+        eps: float = 1e-8,
+        weight_decay: float = 0.0,
+        momentum: float = 0.0,
+        centered: bool = False,
+        maximize: bool = False,
+    ) -> None:
+        own = {"alpha": alpha, "eps": eps, "momentum": momentum, "centered": centered}
+        super().__init__(params, lr=lr, **own, weight_decay=weight_decay, maximize=maximize)
+
+    def _rule_for(self, group: Group) -> Choice:
+        settings = _non_negative(self, group, "alpha", "eps", "momentum")
+        return rules.offset_rmsprop, 2 + flag(self, "centered", group["centered"]), settings
+
+
+class ASGD(ByRule):
+    """The step of `nn.ASGD`."""
+
+    _slots: ClassVar = {"mu": 1, "eta": 0, "ax": 0}
+    _scalar_slots = ("mu", "eta")
+
+    def __init__(
+        self,
+        params: Parameters,
+        lr: float | Tensor = 1e-2,
+        lambd: float = 1e-4,
+        alpha: float = 0.75,
+        t0: float = 1e6,
+        weight_decay: float = 0.0,
+        maximize: bool = False,
+    ) -> None:
+        own = {"lambd": lambd, "alpha": alpha, "t0": t0}
+        super().__init__(params, lr=lr, **own, weight_decay=weight_decay, maximize=maximize)
+
+    def _rule_for(self, group: Group) -> Choice:
+        settings = {name: finite(self, name, group[name]) for name in ("lambd", "alpha", "t0")}
+        return rules.averaged_descent, 3, settings
+
+
+class Rprop(ByRule):
+    """The step of `nn.Rprop`."""
+
+    _slots: ClassVar = {"prev": 0, "step_size": 0}
+
+    def __init__(
+        self,
+        params: Parameters,
+        lr: float | Tensor = 1e-2,
+        etas: tuple[float, float] = (0.5, 1.2),
+        step_sizes: tuple[float, float] = (1e-6, 50),
+        *,
+        maximize: bool = False,
+    ) -> None:
+        super().__init__(params, lr=lr, etas=etas, step_sizes=step_sizes, maximize=maximize)
+
+    def _rule_for(self, group: Group) -> Choice:
+        (minus, plus), (least, most) = _pair(self, group, "etas"), _pair(self, group, "step_sizes")
+        settings = {
+            "etaminus": within(self, "etas[0]", minus, 0, 1, "()"),
+            "etaplus": within(self, "etas[1]", plus, 1, math.inf, "()"),
+            "step_size_min": non_negative(self, "step_sizes[0]", least),
+            "step_size_max": within(self, "step_sizes[1]", most, least, math.inf),
+        }
+        return rules.rprop, 2, settings

@@ -13,7 +13,7 @@ from typing import Any
 
 from cellnet.core.tensor import Tensor
 from cellnet.core.writes import assign
-from cellnet.experimental.optim._optimizers import Optimizer
+from cellnet.experimental.optim._groups import Optimizer
 from cellnet.support.arguments import (
     finite,
     fraction,
@@ -119,7 +119,8 @@ class LRScheduler(_Rates):
             self.last_epoch += 1
             self._write(self.get_lr())
         else:
-            self.last_epoch = non_negative(self, "epoch", epoch)
+            epoch = non_negative(self, "epoch", epoch)
+            self.last_epoch = int(epoch) if epoch.is_integer() else epoch
             self._write(self._get_closed_form_lr())
         return True
 
@@ -377,8 +378,8 @@ class SequentialLR(_Rates):
         last_epoch: int = -1,
     ) -> None:
         super().__init__(optimizer)
-        if any(each.optimizer is not optimizer for each in schedulers):
-            raise ValueError("SequentialLR: every scheduler must be one of this optimizer.")
+        if not all(isinstance(x, LRScheduler) and x.optimizer is optimizer for x in schedulers):
+            raise ValueError("SequentialLR: each must be an LRScheduler of this optimizer.")
         if len(milestones) != len(schedulers) - 1 or sorted(milestones) != list(milestones):
             raise ValueError(
                 f"SequentialLR: {len(schedulers)} schedulers need {len(schedulers) - 1} rising"
@@ -434,6 +435,10 @@ class ReduceLROnPlateau(_Rates):
         self.best = math.inf if mode == "min" else -math.inf
         self.last_epoch = self.wait = self.cooldown_counter = 0
 
+    def in_cooldown(self) -> bool:
+        """Whether the next step is one that does not count."""
+        return self.cooldown_counter > 0
+
     def _improves(self, value: float) -> bool:
         sign = 1 if self.mode == "max" else -1
         if self.threshold_mode == "rel":
@@ -445,7 +450,7 @@ class ReduceLROnPlateau(_Rates):
         value = number(self, "metrics", metrics.item() if isinstance(metrics, Tensor) else metrics)
         self.last_epoch += 1
         self.best, self.wait = (value, 0) if self._improves(value) else (self.best, self.wait + 1)
-        if self.cooldown_counter:
+        if self.in_cooldown():
             self.cooldown_counter, self.wait = self.cooldown_counter - 1, 0
         if self.wait > self.patience:
             pairs = zip(self._last_lr, self.min_lrs, strict=True)

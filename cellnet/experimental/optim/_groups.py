@@ -1,0 +1,187 @@
+"""The base of the optimizers that read their settings from `param_groups` at each step."""
+
+from __future__ import annotations
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from cellnet.core import dtypes
+from cellnet.core.devices import Device
+from cellnet.core.dispatch import op
+from cellnet.core.parameter import Parameter, ParameterTuple
+from cellnet.core.tensor import Tensor, as_tensor
+from cellnet.nn._cell import Cell
+from cellnet.nn._fused_step import (
+    Rule,
+    check_gradients,
+    follow,
+    follow_weights,
+    like_weights,
+    places_by_device,
+    slot_for,
+    step_weights,
+)
+from cellnet.nn._maps import flat_map, hyper_map
+from cellnet.nn._optimizer import Parameters, decayed, listed_parameters, require_new_parameters
+from cellnet.ops._gradient_tools import scaled
+from cellnet.support.arguments import flag, non_negative
+
+#: A group's rule, how many of the optimizer's slots it takes, and its checked settings.
+Choice = tuple[Rule, int, dict[str, Any]]
+
+
+class Group(dict[str, Any]):
+    """Keeps an assigned `lr` as a Tensor, which graphs take as an input."""
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        if key == "lr" and not isinstance(value, Parameter):
+            rate = value if isinstance(value, Tensor) else non_negative("param_groups", key, value)
+            value = Tensor(rate, dtypes.float32, device=self.device)
+        super().__setitem__(key, value)
+
+    @property
+    def device(self) -> Device | None:
+        """Where the first of `params` is."""
+        return self["params"][0].device if self["params"] else None
+
+
+class Optimizer(Cell):
+    """Updates parameters when called with their gradients. Subclasses define `construct`.
+
+    Args:
+        params: Parameters, or dicts of `params` and the settings that differ from `defaults`.
+        defaults: The settings, with at least `lr`.
+
+    Attributes:
+        param_groups: A dict for each group, with `params` and every setting. It may be edited.
+        parameters: The Parameters, in the order of their gradients.
+        group_start_id: Where each group begins in `parameters`, and where the last one ends.
+    """
+
+    _follows_dtype = False
+    map_ = staticmethod(flat_map)
+    hyper_map = staticmethod(hyper_map)
+
+    def __init__(self, params: Parameters, defaults: Mapping[str, Any]) -> None:
+        super().__init__(auto_prefix=False)
+        self.defaults = dict(defaults)
+        self.state: dict[Any, Any] = defaultdict(dict)
+        self.param_groups: list[Group] = []
+        self.group_start_id = [0]
+        self.parameters = ParameterTuple(())
+        given = listed_parameters(self, params)
+        for group in given if isinstance(given[0], Mapping) else [{"params": given}]:
+            self.add_param_group(group)
+        listed_parameters(self, self.parameters)  # some groups may be empty, but not all
+
+    @property
+    def lrs(self) -> list[Tensor]:
+        """Each group's learning rate."""
+        return [group["lr"] for group in self.param_groups]
+
+    def add_param_group(self, param_group: Mapping[str, Any]) -> None:
+        """Update more parameters, whose gradients come after those of the others."""
+        if not isinstance(param_group, Mapping) or "params" not in param_group:
+            raise TypeError(
+                f"{type(self).__name__}: a group is a dict with 'params', got {param_group!r:.60}."
+            )
+        given = param_group["params"]
+        weights = [given] if isinstance(given, Parameter) else list(given)
+        require_new_parameters(self, weights, set(map(id, self.parameters)))
+        group = Group({"params": None, "weight_decay": 0.0} | self.defaults | dict(param_group))
+        group["params"] = weights
+        group["weight_decay"] = non_negative(self, "weight_decay", group["weight_decay"])
+        rate = non_negative(self, "lr", group.get("lr"))
+        self._prepare(group)
+        name = f"learning_rate_group_{len(self.param_groups)}"
+        group["lr"] = Parameter(rate, name, device=group.device)
+        self.param_groups.append(group)
+        self.parameters = ParameterTuple((*self.parameters, *weights))
+        self.group_start_id.append(len(self.parameters))
+
+    def _prepare(self, group: Group) -> None:
+        """Check a new group's other settings, and make the state that it needs."""
+
+    def _decay_weight(
+        self, weight_decay: float, params: Sequence[Tensor], gradients: Sequence[Tensor]
+    ) -> Sequence[Tensor]:
+        """For subclasses: add `weight_decay` times each weight to its gradient."""
+        pairs = zip(gradients, params, strict=True)
+        return tuple(_decayed(*pair, weight_decay) for pair in pairs) if weight_decay else gradients
+
+
+_decayed = op(decayed)
+
+
+class ByRule(Optimizer):
+    """Updates each group by one of the update rules, in one op for each device."""
+
+    _slots: ClassVar[dict[str, Any]]  # each one's first value, or the setting that gives it
+    _scalar_slots: ClassVar[tuple[str, ...]] = ()
+    _counter = "step_t"  # MindSpore's name for the count of steps
+
+    def __init__(self, params: Parameters, **defaults: Any) -> None:
+        super().__init__(params, defaults)
+        self._add_counter(self._counter, self.parameters[0].device)
+
+    def _add_counter(self, name: str, device: Device | None) -> None:
+        setattr(self, name, Parameter(np.int32(0), name, device=device))
+
+    def _counter_of(self, number: int) -> Parameter:
+        own = vars(self)
+        return own.get(f"{self._counter}_{number}", own[self._counter])  # type: ignore[no-any-return]
+
+    def _rule_for(self, group: Group) -> Choice:
+        raise NotImplementedError
+
+    def _prepare(self, group: Group) -> None:
+        self._rule_for(group)
+        flag(self, "maximize", group.get("maximize", False))
+        for name, fill in self._slots.items():
+            fill = non_negative(self, fill, group[fill]) if isinstance(fill, str) else fill
+            if name in self._scalar_slots:
+                new = tuple(slot_for(w, f"{name}_{w.name}", (), fill) for w in group["params"])
+            else:
+                new = like_weights(group["params"], name, fill)
+            setattr(self, name, ParameterTuple((*vars(self).get(name, ()), *new)))
+        if self._counter in vars(self):  # a group that is added later starts at its own first step
+            self._add_counter(f"{self._counter}_{len(self.param_groups)}", group.device)
+
+    def construct(self, gradients: Sequence[Tensor]) -> bool:
+        """Take one step. The gradients are in the order of `parameters`."""
+        gradients = check_gradients(self, gradients)
+        choices = list(map(self._rule_for, self.param_groups))
+        batches = [
+            (number, self._counter_of(number), device, [start + place for place in places])
+            for number, (start, end) in enumerate(itertools.pairwise(self.group_start_id))
+            for device, places in places_by_device(self.parameters[start:end]).items()
+        ]
+        last = {id(counter): places for _, counter, _, places in batches}
+        for number, counter, device, places in batches:
+            group, (rule, count, settings) = self.param_groups[number], choices[number]
+            kinds = [self.parameters, *(vars(self)[name] for name in list(self._slots)[:count])]
+            weights, *slots = (_picked(kind, places) for kind in kinds)
+            follow_weights(self, weights, slots)
+            if last[id(counter)] is places:
+                follow(counter, device, dtypes.int32)
+            own: Sequence[Tensor] = _picked(gradients, places)
+            rate = as_tensor(group["lr"], device)
+            follow(rate, group["params"][0].device, rate.dtype)
+            step_weights(
+                rule,
+                counter if last[id(counter)] is places else Tensor(counter, device=device),
+                [each for kind in (weights, *slots) for each in kind],
+                scaled(own, -1.0) if group.get("maximize") else own,
+                rate.to(device),
+                group["weight_decay"],
+                settings,
+            )
+        return True
+
+
+def _picked(tensors: Sequence[Tensor], places: Iterable[int]) -> list[Tensor]:
+    return [tensors[place] for place in places]
