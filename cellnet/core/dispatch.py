@@ -34,6 +34,7 @@ A: TypeAlias = jax.Array
 _MAX_PLANS = 512  # for each op
 _MAX_ARGUMENTS = 64
 _SELF_KEYED = frozenset({int, str, type(None)})
+_PLAIN = _SELF_KEYED | {bool, float}
 
 
 class Scalar(Tensor):
@@ -133,6 +134,9 @@ class Op:
 
     def _describe(self, value: Any, kind: _Kind, operands: list[Tensor], peers: Any) -> Any:
         """Return an operand's Spec, a tuple of them, or a key for an option."""
+        flat = value if type(value) is tuple else (value,)
+        if kind is _OPTION and _PLAIN.issuperset(map(type, flat)):
+            return frozenset([repr(value)])  # as `_option_key` would, but sooner
         if kind is _Kind.EITHER and isinstance(value, list | tuple):
             kind = _Kind.OPERANDS if any(isinstance(each, Tensor) for each in value) else _OPTION
         elif kind is _Kind.EITHER:

@@ -45,6 +45,7 @@ class Plan:
     Attributes:
         outputs: The spec of each result.
         call: The function as other plans use it, inside their own traces.
+        jaxpr: Its trace.
     """
 
     saves_inputs = True  # whether `backward` takes them
@@ -71,7 +72,7 @@ class Plan:
         with _tracing():
             traced = self.call.trace(*(spec.abstract() for spec in inputs))
             self.has_effects = has_effects(traced)
-            results = traced.out_info
+            self.jaxpr, results = traced.jaxpr, traced.out_info
         self.outputs = tuple(spec_of(r.shape, r.dtype, self.device, False) for r in results)
 
     @property

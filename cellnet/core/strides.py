@@ -34,6 +34,11 @@ class Layout(NamedTuple):
         return self.strides == dense(self.shape).strides
 
     @property
+    def is_in_order(self) -> bool:
+        """Whether the axes are in the base's order, as a transpose's are not."""
+        return all(a >= b for a, b in itertools.pairwise(filter(None, self.strides)))
+
+    @property
     def repeats(self) -> bool:
         """Whether an element of the base occurs twice."""
         return self.strides.count(0) > self.shape.count(1)

@@ -33,6 +33,7 @@ def apply(plan: Plan, operands: Sequence[Tensor]) -> list[Tensor]:
             return tape.apply_split(plan, operands, wanted)
     record = state.record
     if record is None:
+        plan, operands = fused(plan, operands)
         outputs = list(map(wrap, plan.run([tensor._array for tensor in operands]), plan.outputs))
     elif state.frozen and record.differentiable and plan.device:
         outputs = record.add(plan.derived(frozen), operands)
@@ -42,6 +43,14 @@ def apply(plan: Plan, operands: Sequence[Tensor]) -> list[Tensor]:
         tape.add(plan, operands, outputs)
         tape = None if tape.sealed else tape.outer
     return outputs
+
+
+def fused(plan: Plan, operands: Sequence[Tensor]) -> tuple[Plan, Sequence[Tensor]]:
+    """Return an equal call that reads views straight from their bases, where that is quicker."""
+    for tensor in operands:
+        if tensor._base is not None:
+            return tensor._fuse(plan, operands)  # type: ignore[attr-defined, no-any-return]
+    return plan, operands
 
 
 def alias(tensor: Tensor) -> Tensor:

@@ -1,25 +1,29 @@
 """Views: tensors that follow a part of another tensor, and pass writes on to it.
 
-A view holds a copy of its elements, and takes a new one when its base has changed. A large view
-puts off the first copy too, so that one which is only written to, or viewed again, costs nothing.
+A view holds a copy of its elements, and takes a new one when its base has changed. Outside a
+gradient or recording it puts off the first copy too, so that one which is only written to, viewed
+again or given to a cheap op is never copied.
 """
 
 from __future__ import annotations
 
+import functools
 import math
 import weakref
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any, TypeAlias
 
 import jax
 import numpy as np
+from jax.extend.core import jaxprs_in_params
 
-from cellnet.core.dispatch import Operand, op
+from cellnet.core.dispatch import Operand, op, scalar
+from cellnet.core.plan import Arrays, Plan
 from cellnet.core.spec import Spec, spec_of
 from cellnet.core.state import note_effect, replaced, state, unrecorded
 from cellnet.core.strides import Layout, Shape, dense, gathered, scattered
-from cellnet.core.tape import alias, apply
+from cellnet.core.tape import alias
 from cellnet.core.tensor import Tensor, wrap
 from cellnet.core.writes import Link, assign, detach, store, update
 
@@ -27,7 +31,14 @@ from cellnet.core.writes import Link, assign, detach, store, update
 #: `None`, which makes its result a copy.
 Move: TypeAlias = Callable[[Layout, Shape], Layout | None]
 
-_LARGE = 1 << 15  # elements, from which a copy costs more than the Python that avoids it
+_LARGE = 1 << 15
+_MOST_FUSED = 8  # operands, since each view adds to the time to compile
+# What takes no longer than a copy, and rounds alike whatever it is fused with.
+_CHEAP = frozenset(
+    {"add", "sub", "mul", "neg", "abs", "max", "min", "and", "or", "not", "select_n"}
+    | {"eq", "ne", "lt", "le", "gt", "ge", "convert_element_type", "broadcast_in_dim", "reshape"}
+    | {"squeeze", "stack", "concatenate", "dynamic_update_slice"}
+)
 _slot = vars(Tensor)["_array"]
 _gathered: Callable[..., Tensor] = op(name="view")(gathered)
 _scattered = op(name="setitem")(scattered)
@@ -102,6 +113,20 @@ class View(Tensor):
         release(self)  # the base has no room for several values of one element
         assign(self, source)
 
+    def _fuse(self, plan: Plan, operands: Sequence[Any]) -> tuple[Plan, Sequence[Tensor]]:
+        """Swap the views among a cheap plan's operands for their bases and offsets."""
+        if len(operands) > _MOST_FUSED:
+            return plan, operands
+        views = {at: each for at, each in enumerate(operands) if _suits_fusion(each, operands)}
+        if not views or not plan.derived(_is_cheap):
+            return plan, operands
+        parts = [(at, each._base._spec, each._layout.strides) for at, each in views.items()]
+        operands = list(operands)
+        for at, each in views.items():
+            operands[at], each._seen = each._base, _fused_once
+            operands.append(scalar(each._layout.offset, each.device))
+        return _fused(plan, *parts), operands
+
     def _leave(self) -> None:
         release(self)
 
@@ -118,23 +143,43 @@ def view(
     tensor: Tensor, select: Callable[..., Tensor], *options: Any, move: Move = Layout.reshaped
 ) -> Tensor:
     """Return the op `select(tensor, *options)`, which only moves elements, as a view."""
-    plan = None
-    if _is_large_and_unwatched(tensor._spec):
-        with suppress(Exception):  # the op's own call words the error better
-            (plan, _), operands = select.definition.bind((tensor, *options), {})  # type: ignore[attr-defined]
-    if plan is None:
+    specs = planned(tensor, select, *options)
+    if not specs:
         result = select(tensor, *options)
         return attach(result, tensor, move(layout_of(tensor), result._spec.shape))
-    (spec,) = plan.outputs
-    layout = move(layout_of(tensor), spec.shape)
-    if layout is None:
-        return _read(tensor, dense(spec.shape))
-    base = _root(tensor)
-    is_read = tensor is base or tensor.is_current()  # type: ignore[attr-defined]
-    if 0 in spec.shape or (
-        is_read and not (_is_large_and_unwatched(spec) and layout.is_block(base.size))
-    ):
-        return attach(apply(plan, operands)[0], tensor, layout)
+    layout = move(layout_of(tensor), specs[0].shape)
+    return _read(tensor, dense(specs[0].shape)) if layout is None else unread(tensor, layout)
+
+
+def can_wait(tensor: Tensor) -> bool:
+    """Whether a tensor's views may be left unread: no tape, recording or trace needs their ops."""
+    return (
+        state.record is None
+        and state.tape is None
+        and tensor._pending is None
+        and tensor._spec.device is not None
+        and tensor._spec.mesh is None
+    )
+
+
+def is_large(shape: Shape) -> bool:
+    """Whether copying so many elements costs more than the Python that avoids it."""
+    return math.prod(shape) >= _LARGE
+
+
+def planned(tensor: Tensor, select: Any, *options: Any) -> Sequence[Spec]:
+    """Describe the results of the op `select(tensor, *options)`, or none if it must be called."""
+    if can_wait(tensor):
+        with suppress(Exception):  # the op's own call words the error better
+            return select.definition.bind((tensor, *options), {})[0].plan.outputs  # type: ignore[no-any-return]
+    return ()
+
+
+def unread(tensor: Tensor, layout: Layout) -> Tensor:
+    """Return the view at `layout` of a tensor that `can_wait`, without copying anything."""
+    spec = spec_of(layout.shape, tensor._spec.dtype, tensor._spec.device, False)
+    if 0 in spec.shape:
+        return wrap(spec.place(np.empty(spec.shape, spec.dtype)), spec)
     result = Tensor.__new__(Tensor)
     result._spec, result._pending = spec, None
     attach(result, tensor, layout)._seen = _nothing  # type: ignore[attr-defined]
@@ -174,7 +219,7 @@ def write(tensor: Any, layout: Layout, value: Operand) -> None:
     if base is not tensor and state.record is None and state.tape is None:
         tensor._seen, tensor._array = _nothing, None  # its copy may share the base's memory
     is_whole = shape == base.shape and layout.is_dense
-    with replaced(frozen=state.frozen or detached > 0):
+    with replaced(frozen=True) if detached else nullcontext():
         if is_whole and isinstance(value, Tensor) and value._spec is base._spec:
             assign(base, value)
         else:
@@ -191,33 +236,72 @@ def contiguous(tensor: Tensor) -> Tensor:
 
 def _read(base: Tensor, layout: Layout) -> Tensor:
     shape, strides, offset, _ = layout
-    spec = base._spec
-    if layout.is_dense and shape == spec.shape:
+    if shape == base.shape and layout.is_dense:
         return alias(base)
-    size = math.prod(shape)
-    # Two arrays can share memory, which XLA then never writes to. A small part would make the
-    # base's next write copy far more than was spared.
-    shares = _is_large_and_unwatched(spec) and base.device.is_cpu and 2 * size > base.size
-    if shares and layout.is_dense:
-        spec = spec_of(shape, spec.dtype, spec.device, False)
-        memory = np.asarray(base._array).reshape(-1)[offset : offset + size]
-        return wrap(spec.place(memory.reshape(shape), copy=False), spec)
-    return _gathered(base, offset, shape, strides, layout.is_block(base.size))
+    is_block = layout.is_block(base.size)
+    if can_wait(base) and is_large(shape) and base.device.is_cpu:
+        # Two arrays can share memory, which XLA then never writes to. A small part would make the
+        # base's next write copy far more than was spared.
+        shares = 2 * math.prod(shape) > base.size and layout.is_dense
+        if shares or not is_block:  # XLA would fetch the elements one by one
+            return _read_on_host(base, layout, shares)
+    return _gathered(base, offset, shape, strides, is_block)
 
 
-def _is_large_and_unwatched(spec: Spec) -> bool:
-    """Whether a tensor is worth sparing a copy, and no tape, recording or trace needs the op."""
+def _read_on_host(base: Tensor, layout: Layout, shares: bool) -> Tensor:
+    spec, width = spec_of(layout.shape, base.dtype, base.device, False), base.itemsize
+    memory, steps = np.asarray(base._array), [stride * width for stride in layout.strides]
+    part = np.ndarray(spec.shape, spec.dtype, memory, layout.offset * width, steps)
+    if shares:
+        return wrap(spec.place(part, copy=False), spec)
+    return wrap(spec.filled(lambda copy: np.copyto(copy, part)), spec)
+
+
+def _suits_fusion(tensor: Any, operands: Sequence[Tensor]) -> bool:
+    """Whether an op is the first to read a view, and can read it from the base in runs."""
     return (
-        state.record is None
-        and state.tape is None
-        and spec.device is not None
-        and spec.mesh is None
-        and math.prod(spec.shape) >= _LARGE
+        type(tensor) is View
+        and can_wait(tensor._base)
+        and not (tensor._seen is _fused_once or tensor.is_current())
+        and tensor._layout.is_in_order
+        and tensor._layout.is_block(tensor._base.size)
+        and id(tensor._base) not in map(id, operands)  # the op may overwrite that in place
     )
+
+
+def _is_cheap(plan: Plan) -> bool:
+    return plan.device is not None and all(map(_is_cheap_step, plan.jaxpr.eqns))
+
+
+def _is_cheap_step(step: Any) -> bool:
+    inner = [each for jaxpr in jaxprs_in_params(step.params) for each in jaxpr.eqns]
+    if inner:
+        return all(map(_is_cheap_step, inner))
+    return step.primitive.name in _CHEAP or not any(each.aval.shape for each in step.invars)
+
+
+@functools.lru_cache(maxsize=512)
+def _fused(plan: Plan, *parts: tuple[int, Spec, Shape]) -> Plan:
+    """Plan `(*operands, *offsets)`, with the base for each view `(place, base, strides)`."""
+    inputs = [*plan.inputs, *[scalar(0, base.device)._spec for _, base, _ in parts]]
+    for at, base, _ in parts:
+        inputs[at] = base
+
+    def function(*arrays: jax.Array) -> Arrays:
+        operands, offsets = list(arrays[: -len(parts)]), arrays[-len(parts) :]
+        for (at, _, strides), offset in zip(parts, offsets, strict=True):
+            operands[at] = gathered(operands[at], offset, plan.inputs[at].shape, strides, True)
+        return plan.call(*operands)  # type: ignore[no-any-return]
+
+    return Plan(plan.name, function, inputs, like=plan)
 
 
 def _nothing() -> None:
     """Stand in for a weak reference to a value that was never seen."""
+
+
+def _fused_once() -> None:
+    """Do so once an op has read the view from its base, so that the next op makes the copy."""
 
 
 def _root(tensor: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """Changing a tensor's value, so that tapes, recordings and views all hear of it."""
 
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -12,7 +12,7 @@ from cellnet.core.dtypes import DIFFERENTIABLE
 from cellnet.core.plan import Plan
 from cellnet.core.settings import config
 from cellnet.core.state import edits, replaced, state, unrecorded
-from cellnet.core.tape import apply, note_overwrite
+from cellnet.core.tape import apply, fused, note_overwrite
 from cellnet.core.tensor import Tensor, share
 
 
@@ -99,7 +99,7 @@ def update_if_alike(operation: Callable[..., Any], *args: Any, **kwargs: Any) ->
     return is_alike
 
 
-def _overwrite(plan: Plan, operands: list[Tensor]) -> None:
+def _overwrite(plan: Plan, operands: Sequence[Tensor]) -> None:
     count = len(plan.outputs)
     targets = operands[:count]
     if (
@@ -112,6 +112,7 @@ def _overwrite(plan: Plan, operands: list[Tensor]) -> None:
         with unrecorded():
             if plan.mesh is not None:
                 plan = plan.mesh.plan_for_writing(plan, targets)
+            plan, operands = fused(plan, operands)
             plan.derived(InPlace, count, count).run(operands)
     else:
         for target, value in zip(targets, apply(plan, operands), strict=True):

@@ -17,9 +17,9 @@ from cellnet.core import dtypes
 from cellnet.core.checks import require_range
 from cellnet.core.devices import to_host
 from cellnet.core.dispatch import Operand, op
-from cellnet.core.strides import Layout, Shape, fitted
+from cellnet.core.strides import Layout, fitted
 from cellnet.core.tensor import Tensor, read
-from cellnet.core.views import layout_of, view, write
+from cellnet.core.views import attach, can_wait, layout_of, unread, write
 from cellnet.core.writes import update
 from cellnet.ops._joining import stack
 from cellnet.ops._positions import by_element, marked_positions, narrowed
@@ -42,25 +42,6 @@ class _Index(NamedTuple):
     arrays: list[Tensor]
     axes: tuple[tuple[int, int], ...]
     parts: tuple[Any, ...]
-
-    def move(self, layout: Layout, _: Shape = ()) -> Layout:
-        """Return where the picked elements lie, for an index that gives a view."""
-        sizes, strides, skip = list(layout.shape), list(layout.strides), 0
-        for (axis, length), start in zip(self.axes, self.starts, strict=True):
-            sizes[axis] = length
-            skip += start * strides[axis]
-        axis = 0
-        for part in self.parts:
-            if part is None:
-                sizes.insert(axis, 1)
-                strides.insert(axis, 0)
-            elif part == 0:
-                del sizes[axis], strides[axis]
-            elif _has_step(part):
-                sizes[axis] = -(-sizes[axis] // part[0])
-                strides[axis] *= part[0]
-            axis += part is None or type(part) is tuple
-        return layout.stepped(tuple(sizes), strides, skip)
 
 
 def _is_mask(item: Any) -> bool:
@@ -112,8 +93,8 @@ def _parse(tensor: Tensor, items: list[Any]) -> _Index:
         if item is None or item is ... or type(item) is bool:
             parts.append(item)
             continue
-        if type(item) is slice and item.start is item.stop is item.step is None:
-            parts.append((1,))  # whatever the size, which `export` may leave free
+        if type(item) is slice and _is_whole(item):
+            parts.append((1,))
         elif type(item) is slice:
             picked = range(*item.indices(shape[axis]))
             first, last = sorted((picked[0], picked[-1])) if picked else (0, -1)
@@ -141,6 +122,35 @@ def _parse(tensor: Tensor, items: list[Any]) -> _Index:
             parts.append(_ARRAY)
         axis += 1
     return _Index(starts, arrays, tuple(axes), tuple(parts))
+
+
+def _located(tensor: Tensor, items: list[Any]) -> Layout | None:
+    """Return where the picked elements lie, if the index is a valid one that gives a view."""
+    layout = layout_of(tensor)
+    sizes, strides, skip, axis = list(layout.shape), list(layout.strides), 0, 0
+    for item in items:
+        if type(item) is int and -sizes[axis] <= item < sizes[axis]:
+            skip += item % sizes.pop(axis) * strides.pop(axis)
+        elif item is None:
+            sizes.insert(axis, 1)
+            strides.insert(axis, 0)
+            axis += 1
+        elif type(item) is slice:
+            if not _is_whole(item):
+                picked = range(*item.indices(sizes[axis]))
+                if picked.step < 0:
+                    return None
+                skip += picked.start * strides[axis]
+                sizes[axis], strides[axis] = len(picked), picked.step * strides[axis]
+            axis += 1
+        elif item is not ...:
+            return None
+    return layout.stepped(tuple(sizes), strides, skip)
+
+
+def _is_whole(item: slice) -> bool:
+    """Whether it is `:`, which needs no size: `export` may leave that free."""
+    return item.start is item.stop is item.step is None
 
 
 def _corner(x: jax.Array, starts: Sequence[jax.Array], axes: Any) -> list[Any]:
@@ -211,6 +221,11 @@ def _put(
 
 
 @op(name="setitem")
+def _fill(x: Operand, value: Operand) -> jax.Array:
+    return fitted(value, x.shape).astype(x.dtype)
+
+
+@op(name="setitem")
 def _fill_masked(x: Operand, value: Operand, mask: Operand, axis: int) -> jax.Array:
     trailing = x.shape[axis + mask.ndim :]
     mask = mask.reshape(mask.shape + (1,) * len(trailing))
@@ -219,26 +234,16 @@ def _fill_masked(x: Operand, value: Operand, mask: Operand, axis: int) -> jax.Ar
 
 def getitem(tensor: Tensor, index: Any) -> Tensor:
     """Return `tensor[index]`: a view, unless the index has arrays, booleans or a negative step."""
-    parsed = _parse(tensor, _items(tensor, index))
-    if _copies(parsed.parts):
-        return _picked(tensor, parsed)
-    return view(tensor, _pick, *parsed, move=parsed.move)
+    items = _items(tensor, index)
+    layout = _located(tensor, items)
+    if layout is not None and can_wait(tensor):
+        return unread(tensor, layout)
+    return attach(_picked(tensor, _parse(tensor, items)), tensor, layout)
 
 
 def _picked(tensor: Tensor, index: _Index) -> Tensor:
     pick: Callable[..., Tensor] = _pick
     return pick(tensor, *index)
-
-
-def _copies(parts: tuple[Any, ...]) -> bool:
-    for part in parts:
-        if part is _ARRAY or type(part) is bool or (type(part) is tuple and part[0] < 0):
-            return True
-    return False
-
-
-def _has_step(part: Any) -> bool:
-    return type(part) is tuple and part != (1,)
 
 
 def setitem(tensor: Tensor, index: Any, value: Operand, *, accumulate: bool = False) -> None:
@@ -250,18 +255,21 @@ def setitem(tensor: Tensor, index: Any, value: Operand, *, accumulate: bool = Fa
         value = stack(value)
     elif isinstance(value, list | tuple | np.ndarray):
         value = Tensor(value, tensor.dtype, device=tensor.device)
-    items = _items(tensor, index)
-    if not accumulate and _write_under_mask(tensor, items, value):
+    if index is ... and not accumulate and tensor._base is None:
+        update(_fill, tensor, value)
         return
-    parsed = _parse(tensor, items)
+    items = _items(tensor, index)
+    part = None if accumulate else _located(tensor, items)
     # By its layout, a view need not be read, and a slice with steps needs no scatter.
-    by_layout = tensor._base is not None or any(map(_has_step, parsed.parts))
-    if by_layout and not accumulate and not _copies(parsed.parts):
-        part = parsed.move(layout_of(tensor))
-        if not part.repeats and 0 not in part.shape:
-            write(tensor, part, value)
-            return
-    update(_put, tensor, value, *parsed, accumulate)
+    by_layout = can_wait(tensor) or tensor._base is not None or any(map(_has_step, items))
+    if by_layout and part is not None and not part.repeats and 0 not in part.shape:
+        write(tensor, part, value)
+    elif accumulate or not _write_under_mask(tensor, items, value):
+        update(_put, tensor, value, *_parse(tensor, items), accumulate)
+
+
+def _has_step(item: Any) -> bool:
+    return type(item) is slice and item.step not in (None, 1)
 
 
 def _write_under_mask(tensor: Tensor, items: list[Any], value: Operand) -> bool:

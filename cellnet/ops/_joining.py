@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from cellnet.core.dispatch import Operand, as_option, op
 from cellnet.core.tensor import Tensor, as_tensor
-from cellnet.core.views import attach, layout_of
+from cellnet.core.views import attach, is_large, layout_of, planned, unread
 from cellnet.ops._promotion import promote
 
 __all__ = [
@@ -100,9 +100,15 @@ def column_stack(tensors: Sequence[Operand]) -> jax.Array:
 
 
 def _pieces(cut: Cut, whole: Operand, *options: Any) -> tuple[Tensor, ...]:
-    """Cut along the last option's axis with one op, whose gradient is one join, into views."""
+    """Cut along the last option's axis into views.
+
+    One op copies them all, and its gradient is one join. Large ones wait until they are read.
+    """
     whole, options = as_tensor(whole), as_option(options)
-    pieces, layout = cut(whole, *options), layout_of(whole)
+    specs = planned(whole, cut, *options)
+    waits = bool(specs) and is_large(specs[0].shape)
+    pieces: Sequence[Any] = specs if waits else cut(whole, *options)
+    layout = layout_of(whole)
     axis, strides = options[-1], list(layout.strides)
     step = strides.pop(axis) if cut is _unstack else strides[axis]
     starts: Iterable[int]
@@ -112,10 +118,13 @@ def _pieces(cut: Cut, whole: Operand, *options: Any) -> tuple[Tensor, ...]:
         starts = [slice(at, None).indices(whole.shape[axis])[0] for at in (0, *options[0])]
     else:
         starts = itertools.accumulate((piece.shape[axis] for piece in pieces), initial=0)
-    return tuple(
-        attach(piece, whole, layout.stepped(piece.shape, strides, start * step))
+    parts = [
+        layout.stepped(piece.shape, strides, start * step)
         for piece, start in zip(pieces, starts, strict=False)
-    )
+    ]
+    if waits:
+        return tuple([unread(whole, part) for part in parts])
+    return tuple([attach(piece, whole, part) for piece, part in zip(pieces, parts, strict=True)])
 
 
 def _in_stages(

@@ -1,5 +1,6 @@
 """Views follow their base and write into it, in both modes and under a gradient."""
 
+import functools
 from unittest import mock
 
 import numpy as np
@@ -9,6 +10,7 @@ from hypothesis import given, settings, strategies as st
 import cellnet as cn
 from cellnet import ops
 from cellnet.core import views
+from cellnet.core.plan import Plan
 from cellnet.ops import _joining
 from tests.modes import BOTH, BOTH_WITH_READS, graph_or_fallback
 
@@ -230,6 +232,8 @@ def test_a_large_view_is_refused_in_the_same_words_as_a_small_one():
         "x.view(-1)[5] = 1",
         "x.data[3] = 1",
         "x[3].add_(1)",
+        "x[3] = x[4] + 1",
+        "x[3] = 1; x[4] = x[3]",
         "x.add_(1)",
         "x.index_fill_(0, [3], 1)",
         "x.index_put_(([3], [4]), 1)",
@@ -312,3 +316,44 @@ def test_a_view_that_changes_dtype_leaves_its_base():
     row.set_dtype(cn.int32)
     x[0, 0], row[1] = 9, 4
     assert (row.tolist(), row.dtype, x.tolist()) == ([1, 4], cn.int32, [[9, 2.5]])
+
+
+@settings(max_examples=6)
+@given(st.lists(st.sampled_from(SELECTS), min_size=1, max_size=3))
+def test_an_op_reads_an_unread_view_as_its_base_now_is(selects):
+    x, array = cn.Tensor(values()), values()
+    part, expected = (functools.reduce(lambda y, f: f(y), selects, each) for each in (x, array))
+    for number in (20, 30):
+        x[-1, -1] = array[-1, -1] = number
+        assert (part + part).tolist() == (part * 2).tolist() == (2 * expected).tolist()
+
+
+@pytest.fixture
+def launches():
+    """The plans that run, in order."""
+    plans, run = [], Plan.run
+    with mock.patch.object(Plan, "run", lambda plan, x: plans.append(plan) or run(plan, x)):
+        yield plans
+
+
+def test_one_program_reads_any_row_and_adds_to_it(launches):
+    x = cn.Tensor(values())
+    assert [(row + 1).tolist() for row in x] == (values() + 1).tolist()
+    assert (len(launches), len(set(launches))) == (3, 1)
+
+
+def test_a_view_that_many_ops_read_is_copied_once(launches):
+    part = cn.Tensor(values())[:, ::2]
+    assert [(-part).tolist() for _ in range(3)] == [(-values()[:, ::2]).tolist()] * 3
+    assert [plan.name for plan in launches] == ["ops.neg", "ops.view", "ops.neg", "ops.neg"]
+
+
+def test_a_sum_gets_a_copy_so_that_it_always_rounds_alike(launches):
+    assert cn.Tensor(values())[:, ::2].sum().item() == values()[:, ::2].sum()
+    assert launches[0].name == "ops.view"
+
+
+def test_the_halves_of_a_large_tensor_are_multiplied_without_a_copy(launches):
+    array = np.arange(1 << 16).reshape(256, 256)
+    assert (ops.mul(*cn.Tensor(array).chunk(2, 1)) == array[:, :128] * array[:, 128:]).all()
+    assert launches[0].name == "ops.mul"
