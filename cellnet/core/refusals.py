@@ -28,8 +28,16 @@ _KINDS = (TypeError, ValueError, IndexError)
 _ACCIDENTS = (*_KINDS, AttributeError, KeyError, ArithmeticError)
 _NAMED = re.compile(r"[\w.]+(\(.*\))?: ")
 _PLAINER = {  # JAX's messages name its own primitives
-    r"(?i).*incompatible (shapes|types) for broadcasting.*": "the shapes do not broadcast",
-    r".* does not (?:accept dtype|support) (\w+).*": r"\1 values are not supported",
+    r"(?i)^.*incompatible (shapes|types) for broadcasting.*": "the shapes do not broadcast",
+    r"^.* does not (?:accept dtype|support) (\w+).*": r"\1 values are not supported",
+    r"^.*(not well defined for complex|only real valued).*": "complex values are not supported",
+    r"(axis \S+) is out of bounds for array of dimension": r"there is no \1 in a tensor of rank",
+    r"(tuple|list assignment) index out of range": "a tensor lacks an axis that this needs",
+    r"^.*(dot_general req|types for matmul|core dimension).*": "the matrices' sizes do not fit",
+    r"^(cannot reshape|could not broadcast) .* into shape \(\).*": "a single number is needed",
+    r"Invalid norm value.*": 'norm must be "backward", "ortho" or "forward"',
+    r"(Arguments? to )jax\.numpy\.\w+": "the input",
+    r"; got \w*Tracer.*": "",
 }
 
 
@@ -90,6 +98,8 @@ class Call(NamedTuple):
 
     def _culprit(self, error: Exception) -> TypeError | None:
         for name, value, hint in self._arguments():
+            if name == "dtype" and not isinstance(value, collections.abc.Hashable):
+                return self._misfit(name, value, np.dtype)
             if not isinstance(error, AttributeError):
                 if not _fits(value, hint):
                     return self._misfit(name, value, hint)
@@ -151,19 +161,27 @@ def _parameters(function: Callable[..., Any]) -> dict[str, tuple[Any, Any]]:
     return {name: (each.kind, hints.get(name, Any)) for name, each in parameters.items()}
 
 
-_SIMPLE: dict[Any, tuple[str, Callable[[Any], bool]]] = {
-    type(None): ("None", lambda value: value is None),
-    bool: ("True or False", lambda value: isinstance(value, (int, np.bool_, Tensor, type(None)))),
-    int: ("an int", lambda value: hasattr(value, "__index__") or jax.export.is_symbolic_dim(value)),
-    float: ("a number", lambda value: hasattr(value, "__float__")),
-    complex: ("a number", lambda value: hasattr(value, "__float__") or type(value) is complex),
-    str: ("a string", lambda value: isinstance(value, str)),
-    Tensor: ("a Tensor", lambda value: isinstance(value, (*_ARRAYS, *_LISTS)) or _is_number(value)),
-}
+def _is_int(value: Any) -> bool:
+    if isinstance(value, _ARRAYS):
+        return value.size == 1 and value.dtype.kind in "iub"
+    return hasattr(value, "__index__") or jax.export.is_symbolic_dim(value)
 
 
 def _is_number(value: Any) -> bool:
     return _fits(value, complex) or _fits(value, int)
+
+
+_SIMPLE: dict[Any, tuple[str, Callable[[Any], bool]]] = {
+    type(None): ("None", lambda value: value is None),
+    bool: ("True or False", lambda value: isinstance(value, (int, np.bool_, Tensor, type(None)))),
+    int: ("an int", _is_int),
+    float: ("a number", lambda value: hasattr(value, "__float__")),
+    complex: ("a number", lambda value: hasattr(value, "__float__") or type(value) is complex),
+    str: ("a string", lambda value: isinstance(value, str)),
+    Tensor: ("a Tensor", lambda value: isinstance(value, (*_ARRAYS, *_LISTS)) or _is_number(value)),
+    collections.abc.Callable: ("callable", callable),
+    collections.abc.Iterable: ("iterable", np.iterable),
+}
 
 
 def _parts(hint: Any) -> tuple[Any, tuple[Any, ...]]:
@@ -173,7 +191,7 @@ def _parts(hint: Any) -> tuple[Any, tuple[Any, ...]]:
         return types.UnionType, members
     if origin in (collections.abc.Sequence, list, tuple):
         return Sequence, members
-    return Tensor if origin is typing.Annotated else hint, ()  # `Operand` is the only one
+    return Tensor if origin is typing.Annotated else origin or hint, ()  # `Operand` is the only one
 
 
 def _fits(value: Any, hint: Any) -> bool:
@@ -182,8 +200,10 @@ def _fits(value: Any, hint: Any) -> bool:
         return any(_fits(value, member) for member in members)
     if kind is Sequence:
         members = tuple(member for member in members if member is not ...)
-        return isinstance(value, _ARRAYS) or (
-            isinstance(value, _LISTS) and all(any(_fits(v, m) for m in members) for v in value[:64])
+        if isinstance(value, _ARRAYS):
+            return members != (int,) or value.dtype.kind in "iub"
+        return isinstance(value, _LISTS) and all(
+            any(_fits(item, member) for member in members) for item in value[:64]
         )
     return kind not in _SIMPLE or _SIMPLE[kind][1](value)
 

@@ -6,7 +6,7 @@ from cellnet.core.dispatch import Operand
 from cellnet.core.tensor import Tensor
 from cellnet.nn._losses import LossBase
 from cellnet.ops import _margin_losses as margins
-from cellnet.support.arguments import flag, integer, number, within
+from cellnet.support.arguments import flag, function, integer, number, within
 
 __all__ = [
     "CosineEmbeddingLoss",
@@ -126,9 +126,8 @@ class TripletMarginWithDistanceLoss(LossBase):
         margin: float = 1.0,
     ) -> None:
         super().__init__(reduction)
-        self.distance_function = (
-            margins.distance if distance_function is None else distance_function
-        )
+        distance = margins.distance if distance_function is None else distance_function
+        self.distance_function = function(self, "distance_function", distance)
         self.swap = flag(self, "swap", swap)
         self.margin = margin
 

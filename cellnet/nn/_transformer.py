@@ -14,7 +14,7 @@ from cellnet.nn._dense import Dense
 from cellnet.nn._dropout import Dropout
 from cellnet.nn._normalization import LayerNorm
 from cellnet.ops._activation import gelu, relu
-from cellnet.support.arguments import flag, positive_int
+from cellnet.support.arguments import flag, function, positive_int
 
 __all__ = [
     "Transformer",
@@ -46,8 +46,8 @@ class _Layer(Cell):
         dtype: DTypeLike = None,
     ) -> None:
         super().__init__()
-        function = _ACTIVATIONS.get(activation) if isinstance(activation, str) else activation
-        if not callable(function) or isinstance(function, type):
+        chosen = _ACTIVATIONS.get(activation) if isinstance(activation, str) else activation
+        if not callable(chosen) or isinstance(chosen, type):
             raise ValueError(
                 f"{type(self).__name__}: activation must be 'relu', 'gelu', a function or a Cell,"
                 f" got {activation!r}."
@@ -72,7 +72,7 @@ class _Layer(Cell):
         self.norm2, self.dropout2 = norm(), Dropout(p=dropout)
         if self._reads_memory:
             self.norm3, self.dropout3 = norm(), Dropout(p=dropout)
-        self.activation = function
+        self.activation = chosen
         self.dtype = self.self_attn.dtype
 
     def _residual(self, x: Tensor, norm: Block, block: Block) -> Tensor:
@@ -226,7 +226,8 @@ class Transformer(Cell):
         if custom_decoder is None:
             decoder_layer = TransformerDecoderLayer(*options)
             custom_decoder = TransformerDecoder(decoder_layer, num_decoder_layers, norm())
-        self.encoder, self.decoder = custom_encoder, custom_decoder
+        self.encoder = function(self, "custom_encoder", custom_encoder)
+        self.decoder = function(self, "custom_decoder", custom_decoder)
         for each in self.get_parameters():
             if each.ndim > 1:
                 each.set_data(declare("xavier_uniform", each.shape, each.dtype, each.device))
