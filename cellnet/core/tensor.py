@@ -36,6 +36,7 @@ _CALL_OWN_METHODS = frozenset(
 
 #: The shape of an input that is described by its dtype alone, as in MindSpore.
 ANY_RANK = (-2,)
+_MAX_STACKED = 256  # items; a recording reads a longer list of Tensors on the host
 _POLLS = range(600)  # each takes less than a microsecond
 _yield_core = getattr(os, "sched_yield", int)  # Windows has none
 
@@ -106,6 +107,7 @@ class Tensor(TensorMethods):
 
     #: `initializers.declare`, which that package installs.
     _initialized: ClassVar[Callable[..., Tensor]]
+    _stacked: ClassVar[Callable[..., Tensor]]  # which `ops` installs
     register_hook: ClassVar[Callable[..., Any]]  # which `transforms` installs
 
     __array_priority__ = 100  # so that `ndarray + tensor` is a Tensor
@@ -136,6 +138,8 @@ class Tensor(TensorMethods):
             self._copy(input_data, dtype, device)
         elif type(input_data) is not np.ndarray and isinstance(input_data, jax.Array):
             self._copy(_from_jax(input_data), dtype, device, detach=False)
+        elif state.record is not None and _is_few_tensors(input_data):
+            share(self, Tensor._stacked(input_data, dtype, get_device(device)))
         else:
             array = as_host_array(input_data, dtype)
             self._spec = spec_of(array.shape, array.dtype, get_device(device), False)
@@ -407,6 +411,17 @@ def as_host_array(data: Any, dtype: DType | None) -> np.ndarray:
     if dtype is None and array.dtype == dtypes.float64 and not hasattr(data, "dtype"):
         dtype = dtypes.float32
     return array if dtype is None else array.astype(dtype, copy=False)
+
+
+def _is_few_tensors(data: Any) -> bool:
+    """Whether `data` is a short nest of lists with a Tensor in it."""
+    items = [data]
+    for item in items:
+        if isinstance(item, list | tuple):
+            if len(items) + len(item) > _MAX_STACKED:
+                return False
+            items += item
+    return any(isinstance(item, Tensor) for item in items)
 
 
 def _from_jax(array: jax.Array) -> Tensor:

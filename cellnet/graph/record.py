@@ -24,6 +24,7 @@ from cellnet.core.tape import Tape, alias, apply, note_overwrite, pass_gradient
 from cellnet.core.tensor import Tensor, wrap
 from cellnet.core.views import View
 from cellnet.core.writes import assign
+from cellnet.graph.counters import gap
 from cellnet.graph.program import (
     Condition,
     Program,
@@ -104,6 +105,7 @@ class Record:
         fallback: The first reason found why a graph cannot stand in for the call.
         differentiable: Whether the recorded steps will be differentiated as a whole.
         uses_offsets: Whether it matters if an argument that is a view begins its base.
+        sliced: The tensors, by `id`, that have had a view whose place depends on a tensor.
     """
 
     def __init__(self, policy: Policy | None, *, keep: bool = True) -> None:
@@ -114,6 +116,7 @@ class Record:
         self.conditions: list[Condition] = []
         self.differentiable = policy is None or (state.tape is not None and not state.frozen)
         self.uses_offsets = False
+        self.sliced: set[int] = set()
         self.lease = Lease()
         self.closed = False
         self._policy = policy
@@ -194,6 +197,8 @@ class Record:
 
     def write(self, target: Tensor, source: Tensor) -> None:
         value = self.value_of(source)
+        if id(target) in self.sliced and any(each._base is target for each in self.live()):
+            self.fall_back("writes to a tensor while it has a view that starts at a tensor")
         if self.owns(target):
             value.holders += (weakref.ref(target),)
             target._pending = value
@@ -282,6 +287,18 @@ class Record:
                 raise
         if varies and tensor.size:
             self.conditions.append(Condition(value, rule))
+
+    def gap(self, start: Tensor, stop: Tensor) -> int | None:
+        """Return the length of a slice, if that is fixed and its start is not."""
+        first = self.value_of(start)
+        return None if self._is_constant(first) else gap(first, self.value_of(stop))
+
+    def view_from(self, base: Tensor, start: Tensor) -> int:
+        """Read where a view of `base` starts. No graph may write through it, or hand it out."""
+        self.sliced.add(id(base))
+        source = self.compute(self.value_of(start))
+        with self.paused():
+            return int(source)
 
     def _is_constant(self, value: Value) -> bool:
         """Whether a value comes from Python's data alone, which the guards cover."""

@@ -5,12 +5,13 @@ from typing import Any
 import jax
 import numpy as np
 
-from cellnet.core.devices import DeviceLike
-from cellnet.core.dtypes import DTypeLike
+from cellnet.core.devices import Device, DeviceLike
+from cellnet.core.dtypes import DType, DTypeLike
 from cellnet.core.state import note_effect
-from cellnet.core.tensor import Tensor
+from cellnet.core.tensor import Tensor, as_host_array
 from cellnet.core.views import layout_of
 from cellnet.ops._conversion import clone, to
+from cellnet.ops._joining import stack
 from cellnet.ops._shape import reshape
 
 __all__ = ["array", "asarray", "ascontiguousarray", "from_dlpack", "from_numpy", "tensor"]
@@ -65,3 +66,23 @@ def from_dlpack(source: Any, *, device: DeviceLike = None) -> Tensor:
         shared = jax.dlpack.from_dlpack(source)
     # The copy has to be done before the owner can write to its memory again.
     return Tensor(shared, device=device).block_until_ready()
+
+
+def _stacked(data: Any, dtype: DType | None, device: Device) -> Tensor:
+    """Give what `Tensor` makes of lists with Tensors in them, without reading those."""
+
+    def blank(item: Any) -> Any:
+        if isinstance(item, list | tuple):
+            return list(map(blank, item))
+        return np.zeros(item.shape, item.dtype) if isinstance(item, Tensor) else item
+
+    def joined(item: Any) -> Tensor:
+        if isinstance(item, list | tuple) and item:
+            item = stack(list(map(joined, item)))
+        return Tensor(item, common, device=device)
+
+    common = as_host_array(blank(data), dtype).dtype
+    return joined(data)
+
+
+Tensor._stacked = _stacked

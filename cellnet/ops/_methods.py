@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import inspect
+import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from cellnet.core.parameter import Parameter
+from cellnet.core.state import state
 from cellnet.core.views import attach, layout_of
 from cellnet.core.writes import detach
-from cellnet.ops import _arithmetic, _bounds, _indexing, _linalg, _logic
+from cellnet.ops import _arithmetic, _bounds, _indexing, _linalg, _logic, _recorded_indexing
 from cellnet.ops._array_methods import ArrayMethods
 from cellnet.ops._deferrable import deferrable
 from cellnet.ops._math_methods import MathMethods
@@ -71,10 +73,16 @@ class TensorMethods(MathMethods, ArrayMethods):
         return _bounds.round(self, decimals=ndigits)
 
     def __getitem__(self: Any, index: Any) -> Tensor:
-        return _indexing.getitem(self, index)
+        if (record := state.record) is None or not record.keep:
+            return _indexing.getitem(self, index)
+        return _recorded_indexing.getitem(record, self, index, sys._getframe(1))  # type: ignore[no-any-return]
 
     def __setitem__(self: Any, index: Any, value: Any) -> None:
-        _indexing.setitem(self, index, value)
+        record = state.record
+        if type(value) is _recorded_indexing.Updated or (record is not None and record.keep):
+            _recorded_indexing.setitem(record, self, index, value)
+        else:
+            _indexing.setitem(self, index, value)
 
     def __iter__(self: Any) -> Iterator[Tensor]:
         return map(self.__getitem__, range(len(self)))

@@ -1,0 +1,238 @@
+"""Indexing that stays in a graph, although it depends on a mask or on a tensor's value.
+
+`_indexing` reads such an index on the host. While a graph is being recorded, the forms whose shapes
+do not depend on the values come here first. Any other goes on to `_indexing`.
+"""
+
+from __future__ import annotations
+
+import dis
+import operator
+from collections.abc import Callable, Sequence
+from types import FrameType
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from cellnet.core import dtypes
+from cellnet.core.dispatch import Operand, op
+from cellnet.core.state import Recorder
+from cellnet.core.tape import alias
+from cellnet.core.tensor import Tensor
+from cellnet.core.views import layout_of
+from cellnet.core.writes import store, update
+from cellnet.ops import _indexing
+from cellnet.ops._creation import full_like
+
+_ELEMENTWISE = (operator.add, operator.sub, operator.mul, operator.truediv)
+
+
+def getitem(record: Recorder, x: Tensor, index: Any, caller: FrameType) -> Any:
+    """Return `x[index]`, or what stands for it in `x[mask] += value`."""
+    items = index if isinstance(index, tuple) else (index,)
+    if any(map(_is_mask, items)) and _is_augmenting(caller):
+        return _Marked(alias(x), items)
+    window = _Window.of(record, x, items)
+    if window is None:
+        return _indexing.getitem(x, index)
+    picked = _indexing.getitem(_cut(x, window.starts, window.axes), window.rest)
+    if picked._base is None or _is_augmenting(caller):
+        return picked
+    # Eager mode gives a view of `x`, so this is one too. Only its values move with the start.
+    base = x if x._base is None else x._base
+    view = _indexing.getitem(x, window.at([record.view_from(base, t) for t in window.starts]))
+    store(view, picked)
+    return view
+
+
+def setitem(record: Recorder | None, x: Tensor, index: Any, value: Any) -> None:
+    """Do `x[index] = value`."""
+    items = index if isinstance(index, tuple) else (index,)
+    if type(value) is Updated:
+        update(_merged, x, *value)
+    elif record and (window := _Window.of(record, x, items)) and not layout_of(x).repeats:
+        part = _cut(x, window.starts, window.axes)
+        _indexing.setitem(part, window.rest, value)
+        update(_pasted, x, part, window.starts, window.axes)
+    else:
+        _indexing.setitem(x, _counted(x, items, value), value)
+
+
+# Slices such as `start : start + 4`.
+
+
+class _Window(NamedTuple):
+    """The slices of an index that begin at a tensor and have a fixed length.
+
+    Attributes:
+        axes: The axis and the length of each.
+        places: Where each stands in the index.
+        rest: The index into the window that they cut.
+    """
+
+    starts: list[Tensor]
+    axes: tuple[tuple[int, int], ...]
+    places: list[int]
+    rest: tuple[Any, ...]
+
+    @staticmethod
+    def of(record: Recorder, x: Tensor, items: tuple[Any, ...]) -> _Window | None:
+        """Find them, if they lie inside `x`. That becomes a condition of the graph."""
+        places = [at for at, item in enumerate(items) if _has_tensor_bounds(item, x)]
+        if not places or not all(map(_takes_one_axis_at_most, items)):
+            return None
+        takes = [item is not None and item is not ... for item in items]
+        if sum(takes) > x.ndim:
+            return None
+        axes, rest = [], list(items)
+        for at in places:
+            start, stop, step = items[at].start, items[at].stop, items[at].step
+            from_end = any(item is ... for item in items[:at])
+            axis = x.ndim - sum(takes[at:]) if from_end else sum(takes[:at])
+            length = record.gap(start, stop)
+            if not (length and length > 0 and _lies_within(start, stop, length, x.shape[axis])):
+                return None
+            axes.append((axis, length))
+            rest[at] = slice(None, None, step)
+        return _Window([items[at].start for at in places], tuple(axes), places, tuple(rest))
+
+    def at(self, starts: Sequence[int]) -> tuple[Any, ...]:
+        """Return the whole index, with these numbers as its starts."""
+        items = list(self.rest)
+        for place, start, (_, length) in zip(self.places, starts, self.axes, strict=True):
+            items[place] = slice(start, start + length, items[place].step)
+        return tuple(items)
+
+
+def _has_tensor_bounds(item: Any, x: Tensor) -> bool:
+    return (
+        type(item) is slice
+        and all(_is_position(bound, x) for bound in (item.start, item.stop))
+        and (item.step is None or (type(item.step) is int and item.step > 0))
+    )
+
+
+def _is_position(bound: Any, x: Tensor) -> bool:
+    is_integer = isinstance(bound, Tensor) and bound.size == 1 and bound.dtype in dtypes.INTEGERS
+    return is_integer and bound._spec.device is x._spec.device
+
+
+def _takes_one_axis_at_most(item: Any) -> bool:
+    if isinstance(item, Tensor):
+        return not _is_mask(item)
+    return item is None or item is ... or type(item) in (int, slice)
+
+
+@op(name="getitem")
+def _lies_within(start: Operand, stop: Operand, length: int, size: int) -> jax.Array:
+    start, stop = start.astype(np.int64), stop.astype(np.int64)
+    return (start >= 0) & (stop == start + length) & (stop <= size)  # type: ignore[no-any-return]
+
+
+def _corner(x: jax.Array, starts: Sequence[jax.Array], axes: Any) -> list[Any]:
+    given = {axis: start.reshape(()) for (axis, _), start in zip(axes, starts, strict=True)}
+    return [jnp.asarray(given.get(axis, 0), np.int64) for axis in range(x.ndim)]
+
+
+@op(name="getitem")
+def _cut(x: Operand, starts: Sequence[Operand], axes: Any) -> jax.Array:
+    sizes = [dict(axes).get(axis, size) for axis, size in enumerate(x.shape)]
+    return jax.lax.dynamic_slice(x, _corner(x, starts, axes), sizes)
+
+
+@op(name="setitem")
+def _pasted(x: Operand, part: Operand, starts: Sequence[Operand], axes: Any) -> jax.Array:
+    return jax.lax.dynamic_update_slice(x, part.astype(x.dtype), _corner(x, starts, axes))
+
+
+# Masks.
+
+
+def _is_mask(item: Any) -> bool:
+    return isinstance(item, Tensor) and item.dtype == dtypes.bool_
+
+
+def _counted(x: Tensor, items: tuple[Any, ...], value: Any) -> tuple[Any, ...]:
+    """Replace a leading mask by its positions, if it has one mark for each row of `value`."""
+    mask, *rest = items or (None,)
+    if not (
+        _is_mask(mask)
+        and mask.ndim > 0
+        and mask.shape == x.shape[: mask.ndim]
+        and all(item is ... or type(item) in (int, slice) for item in rest)
+        and isinstance(value, Tensor | np.ndarray)
+    ):
+        return items
+    axis = value.ndim - 1 - (x.ndim - mask.ndim - sum(type(item) is int for item in rest))
+    count = value.shape[axis] if 0 <= axis < value.ndim else 1
+    return (*_positions(mask, count), *rest) if count > 1 and mask.sum() == count else items
+
+
+@op(name="setitem")
+def _positions(mask: Operand, count: int) -> tuple[jax.Array, ...]:
+    return jnp.nonzero(mask, size=count)
+
+
+def _is_augmenting(caller: FrameType) -> bool:
+    """Whether a frame is reading `x[i]` for `x[i] += y` or the like, so that it keeps no `x[i]`.
+
+    Nothing else compiles to two equal `COPY`s of buried values, just before the subscript.
+    """
+    code, at = caller.f_code.co_code, caller.f_lasti
+    while dis.opname[code[at]] == "CACHE":
+        at -= 2
+    before = code[max(at - 4, 0) : at]
+    return before in (bytes([dis.opmap["COPY"], depth] * 2) for depth in (2, 3))
+
+
+class Updated(NamedTuple):
+    """What `x[mask] += y` stores: new values for all of `x`, and where they apply."""
+
+    values: Tensor
+    marks: Tensor
+
+
+def _augmented(operation: Callable[[Any, Any], Any]) -> Callable[[_Marked, Any], Any]:
+    def method(self: _Marked, other: Any) -> Any:
+        x, items = self.x, self.items
+        if operation not in _ELEMENTWISE or not self.is_alike_for_each_mark(other):
+            return operation(_indexing.getitem(x, _counted(x, items, other)), other)
+        marks = full_like(x, 0, dtype=dtypes.bool_)
+        _indexing.setitem(marks, items, True)
+        # Ones stand in for the other elements, whose NaNs would spoil the gradient of `other`.
+        return Updated(operation(_merged(full_like(x, 1), x, marks), other), marks)
+
+    return method
+
+
+class _Marked:
+    """`x[items]`, with a mask among the items, on its way to an operator such as `+=`."""
+
+    def __init__(self, x: Tensor, items: tuple[Any, ...]) -> None:
+        self.x, self.items = x, items
+
+    def is_alike_for_each_mark(self, other: Any) -> bool:
+        """Whether `other` meets each marked element as it would in all of `x`."""
+        if not isinstance(other, Tensor | np.ndarray):
+            return isinstance(other, int | float | complex | np.number)
+        rows = self.x.shape[self.items[0].ndim :] if len(self.items) == 1 else ()
+        return other.shape in ((), (1,)[: self.x.ndim], rows)
+
+    __iadd__ = _augmented(operator.add)
+    __isub__ = _augmented(operator.sub)
+    __imul__ = _augmented(operator.mul)
+    __itruediv__ = _augmented(operator.truediv)
+    __ifloordiv__ = _augmented(operator.floordiv)
+    __imod__ = _augmented(operator.mod)
+    __ipow__ = _augmented(operator.pow)
+    __imatmul__ = _augmented(operator.matmul)
+    __iand__ = _augmented(operator.and_)
+    __ior__ = _augmented(operator.or_)
+    __ixor__ = _augmented(operator.xor)
+
+
+@op(name="setitem")
+def _merged(x: Operand, values: Operand, marks: Operand) -> jax.Array:
+    return jnp.where(marks, values.astype(x.dtype), x)
