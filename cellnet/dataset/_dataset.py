@@ -264,8 +264,8 @@ class Dataset(Pipeline):
     def split(self, sizes: Sequence[float], randomize: bool = True) -> tuple[Dataset, ...]:
         """Divide the rows into parts that stay disjoint in every epoch.
 
-        Processes agree on the parts if they have the same seed, or none. Code of yours that orders
-        the source must not draw from the global generators; a sampler can use ``row_rng``.
+        Processes agree on the parts if they have the same seed, or none, and a sampler of yours
+        draws only from ``row_rng``. An iterable source must give its rows in one order every time.
 
         Args:
             sizes: Row counts that add up to the size, or fractions that add up to 1.
@@ -273,14 +273,14 @@ class Dataset(Pipeline):
         """
         counts = _split_counts(sizes, self.get_dataset_size())
         fixed, stage = (config.chosen_seed() or 0,), self._traits.depth + 1
-        order = np.arange(sum(counts))
+        order, held = np.arange(sum(counts)), dict[Any, list[Any]]()
         if flag("split", "randomize", randomize):
             Run(0, fixed, fixed).order_rng(stage).shuffle(order)
 
         def part(members: Any) -> Dataset:
             def open_pass(run: Run) -> Pass:
                 ordered = run.order_rng(stage).permutation(members) if randomize else members
-                return stages.pick(self._open(replace(run, order=fixed)), ordered)
+                return stages.pick(self._open(replace(run, order=fixed, held=held)), ordered)
 
             return self._then(open_pass)
 

@@ -26,6 +26,7 @@ class Run:
             holds the order still while augmentation goes on changing.
         probe: The pass only looks at sizes or shapes.
         once: An endless ``repeat`` stops after one round.
+        held: Under ``split``, what each sampler of the user's gave the first time.
     """
 
     epoch: int
@@ -33,6 +34,7 @@ class Run:
     noise: tuple[int, ...]
     probe: bool = False
     once: bool = False
+    held: dict[Any, list[Any]] | None = None
 
     def round(self, number: int) -> "Run":
         """Return the run of one round of ``repeat``."""

@@ -10,14 +10,7 @@ from cellnet.ops import _patches
 from cellnet.ops._image_quality import psnr, ssim
 from cellnet.ops._resize import Scale, check_interpolation, interpolate
 from cellnet.ops._sliding import PerAxis, Sliding
-from cellnet.support.arguments import (
-    finite,
-    one_of,
-    per_axis,
-    positive,
-    positive_int,
-    within,
-)
+from cellnet.support.arguments import finite, one_of, per_axis, positive, positive_int, within
 
 __all__ = [
     "PSNR",

@@ -8,11 +8,7 @@ import numpy as np
 from cellnet.dataset._images import Image, is_pil, pillow, with_pillow
 from cellnet.dataset._run import row_rng
 from cellnet.dataset.transforms import Transform
-from cellnet.dataset.vision._amounts import (
-    Pair,
-    number_range,
-    signed_range,
-)
+from cellnet.dataset.vision._amounts import Pair, number_range, signed_range
 from cellnet.support.arguments import fraction, integer, non_negative, positive_int, within
 
 

@@ -8,10 +8,7 @@ import numpy as np
 from cellnet.dataset._images import Image, extent, with_numpy
 from cellnet.dataset._rows import Array
 from cellnet.dataset.transforms import Compose, Transform
-from cellnet.dataset.vision._amounts import (
-    Size,
-    height_width,
-)
+from cellnet.dataset.vision._amounts import Size, height_width
 from cellnet.dataset.vision._geometry import Crop, Pad, Resize
 from cellnet.dataset.vision._resample import Inter
 from cellnet.support.arguments import non_negative, per_axis, positive_int

@@ -8,12 +8,7 @@ import numpy as np
 from cellnet.dataset._images import Image, pillow, with_pillow
 from cellnet.dataset._run import row_rng
 from cellnet.dataset.transforms import Transform
-from cellnet.dataset.vision._amounts import (
-    Pair,
-    Size,
-    number_range,
-    signed_range,
-)
+from cellnet.dataset.vision._amounts import Pair, Size, number_range, signed_range
 from cellnet.dataset.vision._geometry import RandomRotation, fill_colour
 from cellnet.dataset.vision._resample import Inter, pillow_filter
 from cellnet.support.arguments import finite, positive, within
