@@ -145,6 +145,7 @@ def load(file_name: str | os.PathLike[str]) -> jax.export.Exported:
         graph.mlir_module()
     except Exception as error:
         raise ValueError(
-            f"load: {str(path)!r} is damaged, or is not a file from export."
+            f"load: {str(path)!r} is damaged, is not a file from export, or was written by a JAX"
+            f" too much newer or older than this one, {jax.__version__}."
         ) from error
     return graph

@@ -131,7 +131,11 @@ def test_split_holds_a_users_sampler_still_and_ends_on_an_endless_source():
         def __iter__(self):
             return iter(ds.row_rng().sample(range(20), 20))
 
-    for data in (count(20, sampler=Own()), count(20).repeat()):
+    class Unseeded:
+        def __iter__(self):
+            return iter(np.random.permutation(20))
+
+    for data in (count(20, sampler=Own()), count(20, sampler=Unseeded()), count(20).repeat()):
         train, test = data.split([0.5, 0.5])
         assert {*values(train), *values(train)}.isdisjoint(values(test))
 
