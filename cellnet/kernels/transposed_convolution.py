@@ -1,5 +1,6 @@
 """The transpose of a convolution, which spreads each place over a window."""
 
+from functools import reduce
 from itertools import chain
 
 import jax
@@ -8,7 +9,8 @@ import numpy as np
 from jax import Array, lax
 
 from cellnet.kernels.convolution import convolve
-from cellnet.kernels.layout import channels_first, channels_last
+from cellnet.kernels.convolution_forms import MOST_UNROLLED_TAPS
+from cellnet.kernels.layout import channels_first, channels_last, widened
 from cellnet.kernels.reduction import add_bias
 from cellnet.kernels.target import materialized, platform
 from cellnet.kernels.windows import Padding, Sizes, Window
@@ -29,7 +31,8 @@ def convolve_transposed(
     PyTorch's ``output_padding`` is subtracted from ``high``, which may be negative.
     """
     if platform() == "cpu" and groups == max(dilation) == 1 and x.size and weight.size:
-        return _by_phase(x, weight, stride, padding, bias)
+        is_deep = x.ndim == 5 and stride[0] < weight.shape[2] <= MOST_UNROLLED_TAPS
+        return (_by_plane if is_deep else _by_phase)(x, weight, stride, padding, bias)
     spans = Window(weight.shape[2:], stride, padding, dilation).spans
     axes = zip(x.shape[2:], stride, spans, padding, strict=True)
     space = [(n - 1) * step + span - sum(pads) for n, step, span, pads in axes]
@@ -38,6 +41,23 @@ def convolve_transposed(
         jnp.zeros_like(x, shape=(x.shape[0], weight.shape[1] * groups, *space)),
     )
     return channels_first(add_bias(channels_last(*transposed(x)), bias))
+
+
+def _by_plane(
+    x: Array, weight: Array, stride: Sizes, padding: Padding, bias: Array | None
+) -> Array:
+    """Make depth part of the batch and its taps more outputs, which are then shifted and added."""
+    taps, (low, high) = weight.shape[2], padding[0]
+    planes = channels_first(channels_last(widened(x)).reshape(-1, *x.shape[3:], x.shape[1]))
+    weight = jnp.moveaxis(widened(weight), 2, 1).reshape(len(weight), -1, *weight.shape[3:])
+    y = channels_last(_by_phase(planes, weight, stride[1:], padding[1:], None))
+    parts = jnp.split(y.reshape(len(x), x.shape[2], *y.shape[1:]), taps, -1)
+    zero, kept = np.zeros((), y.dtype), (0, 0, 0)
+    shifted = [
+        lax.pad(part, zero, [kept, (tap - low, taps - 1 - tap - high, stride[0] - 1), *[kept] * 3])
+        for tap, part in enumerate(parts)
+    ]
+    return channels_first(add_bias(reduce(jnp.add, shifted), bias).astype(x.dtype))
 
 
 def _by_phase(
