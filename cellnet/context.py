@@ -34,6 +34,7 @@ __all__ = [
 #: MindSpore's tuning options, with their defaults. They are kept, and change no result.
 _HINTS: dict[str, Any] = {
     "aoe_config": {},
+    "aoe_tune_mode": "",
     "ascend_config": {},
     "check_bprop": False,
     "compile_cache_path": "",
@@ -45,8 +46,10 @@ _HINTS: dict[str, Any] = {
     "exec_order": "bfs",
     "gpu_config": {},
     "graph_kernel_flags": "",
+    "infer_boost": "off",
     "inter_op_parallel_num": 0,
     "jit_config": {},
+    "jit_level": "O0",
     "jit_syntax_level": 2,
     "max_call_depth": 1000,
     "max_device_memory": "1024GB",

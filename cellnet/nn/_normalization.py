@@ -16,9 +16,9 @@ from cellnet.ops._normalization import (
     group_norm,
     layer_norm_from,
     lrn,
+    moments_from,
     rms_normalized,
 )
-from cellnet.ops._operator_forms import moments_from
 from cellnet.ops._sliding import is_channels_last
 from cellnet.support.arguments import (
     finite,

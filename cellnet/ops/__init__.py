@@ -72,6 +72,7 @@ from cellnet.ops._selection import *
 from cellnet.ops._shape import *
 from cellnet.ops._slicing import *
 from cellnet.ops._sorting import *
+from cellnet.ops._sparse import *
 from cellnet.ops._special import *
 from cellnet.ops._spectral import *
 from cellnet.transforms.control_flow import *

@@ -46,10 +46,12 @@ def in_place(
     name = f"{function.__name__.lstrip('_')}_"
     inner = getattr(function, "__wrapped__", None)
     is_op = hasattr(function, "definition") and not hasattr(inner, "definition")
+    is_op_for_floats = hasattr(function, "checks_integers")
 
     @functools.wraps(function, updated=())
     def method(self: Tensor, /, *args: P.args, **kwargs: P.kwargs) -> Tensor:
-        if is_op and update_if_alike(function, self, *args, **kwargs):  # in the same memory
+        is_plain = is_op or (is_op_for_floats and dtypes.is_float(self.dtype))
+        if is_plain and update_if_alike(function, self, *args, **kwargs):  # in the same memory
             return self
         result = function(self, *args, **kwargs)
         if result.shape != self.shape:

@@ -1,15 +1,21 @@
-"""Elementwise arithmetic. Operands broadcast, and may be Python numbers."""
+"""Elementwise arithmetic. Operands broadcast, and may be Python numbers.
+
+A quotient or remainder that would be an integer raises `ZeroDivisionError` for a divisor of zero.
+"""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence, Sized
+from typing import Any, ParamSpec
 
 import jax
 import jax.numpy as jnp
 
 from cellnet.core import dtypes
+from cellnet.core.checks import Rule, require
 from cellnet.core.dispatch import Operand, op
-from cellnet.core.tensor import Tensor
+from cellnet.core.tensor import Tensor, as_tensor
 from cellnet.kernels import elementary
+from cellnet.ops._deferrable import deferrable
 from cellnet.ops._promotion import floating, floats, promote, unwrapped
 
 __all__ = [
@@ -59,6 +65,8 @@ __all__ = [
     "xdivy",
 ]
 
+P = ParamSpec("P")
+
 _CHEAP_EXPONENTS = frozenset({0, 0.5, 1, 2, 3, 4})
 
 
@@ -87,6 +95,37 @@ def mul(input: Operand, other: Operand) -> jax.Array:
     return jnp.multiply(*promote(input, other))
 
 
+def _is_zero(values: Any) -> Any:
+    return values == 0
+
+
+def _refusing_zero(divide: Callable[P, Tensor]) -> Callable[P, Tensor]:
+    """Make an op of `(input, other)` raise if it divides integers by zero, which has no result."""
+    message = f"{divide.definition.name}: cannot divide integers by {{}}."  # type: ignore[attr-defined]
+    rule = Rule(_is_zero, (), ZeroDivisionError, message)
+
+    @functools.wraps(divide)
+    def checked(*args: P.args, **kwargs: P.kwargs) -> Tensor:
+        result = divide(*args, **kwargs)
+        if result.dtype.kind in "iu" and result.size:
+            divisor = args[1] if len(args) > 1 else kwargs["other"]
+            if isinstance(divisor, Sized):
+                require(as_tensor(divisor), rule)
+            elif divisor == 0:
+                raise ZeroDivisionError(message.format(0))
+        return result
+
+    checked.checks_integers = True  # type: ignore[attr-defined]
+    return deferrable(checked)
+
+
+@op(name="div")
+def true_divide(dividend: Operand, divisor: Operand) -> jax.Array:
+    """Return `dividend / divisor`, in floating point."""
+    return jnp.divide(*floats(dividend, divisor))
+
+
+@_refusing_zero
 @op
 def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> jax.Array:
     """Return `input / other` in floating point, or rounded by "floor" or "trunc"."""
@@ -105,9 +144,13 @@ def _truncated(x: jax.Array, y: jax.Array) -> jax.Array:
     return jnp.trunc(x / y)
 
 
-def true_divide(dividend: Operand, divisor: Operand) -> Tensor:
-    """Return `dividend / divisor`, in floating point."""
-    return div(dividend, divisor)
+@_refusing_zero
+@op(name="RealDiv")
+def divide_in_kind(input: Operand, other: Operand) -> jax.Array:
+    """Return `input / other`, rounded toward zero if both are integers."""
+    if dtypes.is_integer(promote(input, other)[0].dtype):
+        return unwrapped(_truncated, input, other)
+    return jnp.divide(*floats(input, other))
 
 
 def truncate_div(x: Operand, y: Operand) -> Tensor:
@@ -115,18 +158,21 @@ def truncate_div(x: Operand, y: Operand) -> Tensor:
     return div(x, y, rounding_mode="trunc")
 
 
+@_refusing_zero
 @op
 def floor_divide(input: Operand, other: Operand) -> jax.Array:
     """Return `input / other`, rounded down."""
     return unwrapped(elementary.floor_divide, input, other)
 
 
+@_refusing_zero
 @op
 def remainder(input: Operand, other: Operand) -> jax.Array:
     """Return `input % other`, which has the sign of `other`."""
     return unwrapped(elementary.remainder, input, other)
 
 
+@_refusing_zero
 @op
 def fmod(input: Operand, other: Operand) -> jax.Array:
     """Return the remainder that has the sign of `input`."""
@@ -305,6 +351,13 @@ def truncate_mod(x: Operand, y: Operand) -> Tensor:
 def inv(x: Operand) -> Tensor:
     """Return `reciprocal(x)`."""
     return reciprocal(x)
+
+
+@op(name="MulNoNan")
+def multiply_no_nan(x: Operand, y: Operand) -> jax.Array:
+    """Return `x * y`, or zero where `y` is zero, whatever `x` is."""
+    x, y = promote(x, y)
+    return jnp.multiply(jnp.where((y == 0) & ~jnp.isfinite(x), jnp.zeros_like(x), x), y)
 
 
 absolute = abs

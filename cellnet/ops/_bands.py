@@ -12,6 +12,7 @@ import numpy as np
 
 from cellnet.core.dispatch import Operand, op
 from cellnet.ops._operands import check_shape, require_input
+from cellnet.ops._promotion import fitted
 
 __all__ = ["matrix_diag", "matrix_diag_part", "matrix_set_diag"]
 
@@ -58,7 +59,7 @@ def matrix_diag_part(
 ) -> jax.Array:
     """Pack the diagonals `k`, filling up the shorter ones with `padding_value`."""
     rows, columns, inside = _places(x, k, align)
-    return jnp.where(inside, x[..., rows, columns], padding_value.astype(x.dtype).reshape(()))
+    return jnp.where(inside, x[..., rows, columns], fitted(padding_value, x).reshape(()))
 
 
 @op

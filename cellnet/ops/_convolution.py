@@ -1,6 +1,7 @@
 """Convolution and its transpose. Weights are `(out, in / groups, *window)`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -267,3 +268,18 @@ def conv3d_transpose(
     """`conv_transpose3d` with a `pad_mode`: `"same"` multiplies each size by the stride."""
     options = stride, pad_mode, padding, dilation, group
     return _spread("ops.conv3d_transpose", 3, inputs, weight, None, options, output_padding)
+
+
+@op(name="Conv2DTranspose")
+def convolve_back_to(
+    x: Operand, weight: Operand, sliding: Sliding, groups: int, shape: Sequence[int]
+) -> jax.Array:
+    """Transpose the convolution that turns an input of `shape` into one like `x`."""
+    window = sliding.over(shape[2:])
+    counts = window.counts(shape[2:])
+    if (shape[0], *counts) != (len(x), *x.shape[2:]) or shape[1] != weight.shape[1] * groups:
+        raise ValueError(f"an input of shape {tuple(shape)} does not convolve to {x.shape}.")
+    axes = zip(shape[2:], counts, window.stride, window.spans, window.padding, strict=True)
+    unread = [size + sum(ends) - (n - 1) * step - span for size, n, step, span, ends in axes]
+    padded = replace(sliding, pad_mode="pad", padding=tuple(window.padding))
+    return _convolve_transposed(x, weight, None, padded, groups, unread)

@@ -9,6 +9,7 @@ import numpy as np
 from cellnet.core import dtypes
 from cellnet.core.devices import to_host
 from cellnet.core.dispatch import Operand, op
+from cellnet.core.dtypes import DType
 from cellnet.core.tensor import Tensor, as_tensor, read
 from cellnet.kernels.layout import widened
 from cellnet.ops._axes import as_axis
@@ -155,3 +156,11 @@ def _histc(input: Operand, bins: int, low: Operand | None, high: Operand | None)
     places = jnp.minimum(((x - low) * bins / (high - low)).astype(dtypes.int32), bins - 1)
     inside = ((x >= low) & (x <= high)).astype(dtypes.int32)
     return jax.ops.segment_sum(inside, places, bins).astype(input.dtype)
+
+
+def not_among(x: Tensor, y: Tensor, dtype: DType) -> tuple[Tensor, Tensor]:
+    """Return the elements of the vector `x` that are not in `y`, and their places."""
+    if x.ndim != 1 or y.ndim != 1:
+        raise ValueError(f"ListDiff: needs two vectors, got shapes {x.shape} and {y.shape}.")
+    places = np.flatnonzero(np.isin(x.asnumpy(), y.asnumpy(), invert=True))
+    return x[places], Tensor(places, dtype, device=x.device)

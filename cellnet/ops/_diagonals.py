@@ -15,7 +15,7 @@ from cellnet.core.dtypes import DTypeLike
 from cellnet.core.strides import Layout, Shape
 from cellnet.core.tensor import Tensor, as_tensor
 from cellnet.core.views import view
-from cellnet.ops._promotion import promote
+from cellnet.ops._promotion import fitted, promote
 
 __all__ = [
     "block_diag",
@@ -117,7 +117,7 @@ def _places(matrices: jax.Array, offset: int) -> tuple[jax.Array, jax.Array]:
 
 def _put_diagonal(matrices: jax.Array, values: jax.Array, offset: int) -> jax.Array:
     places = matrices.at[..., *_places(matrices, offset)]
-    return places.set(values.astype(matrices.dtype), unique_indices=True)
+    return places.set(fitted(values, matrices), unique_indices=True)
 
 
 @op
@@ -139,7 +139,7 @@ def fill_diagonal(input: Operand, fill_value: Operand, wrap: bool = False) -> ja
         raise ValueError(f"needs a matrix, or axes of one size, got shape {input.shape}.")
     first, *others = jnp.indices(input.shape, np.int32)
     first = first % (input.shape[1] + 1) if wrap else first
-    return jnp.where((jnp.stack(others) == first).all(0), fill_value.astype(input.dtype), input)
+    return jnp.where((jnp.stack(others) == first).all(0), fitted(fill_value, input), input)
 
 
 @op

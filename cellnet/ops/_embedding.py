@@ -10,6 +10,7 @@ from cellnet.core.dtypes import is_integer
 from cellnet.core.tensor import Tensor, as_tensor
 from cellnet.core.writes import assign, detach
 from cellnet.ops._normalization import capped
+from cellnet.ops._operands import check_integers
 
 __all__ = ["embedding"]
 
@@ -76,3 +77,11 @@ def embedding(
     if max_norm is not None:
         assign(weight.data, _renormalized(detach(weight), ids, max_norm, norm_type))
     return rows_of(weight, ids, None, padding_idx, scale_grad_by_freq)
+
+
+@op(name="EmbeddingLookup")
+def rows_from(table: Operand, ids: Operand, offset: Operand) -> jax.Array:
+    """Return the rows `ids - offset` of a slice of a table, and zeros for those that it lacks."""
+    check_integers("input_indices", ids)
+    rows = jnp.asarray(table).at[ids - offset]
+    return rows.get(mode="fill", fill_value=0, wrap_negative_indices=False)

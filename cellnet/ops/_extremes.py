@@ -9,9 +9,10 @@ import jax.numpy as jnp
 
 from cellnet.core import dtypes
 from cellnet.core.dispatch import Operand, op
+from cellnet.core.dtypes import DType
 from cellnet.kernels.reduction import folded, total
 from cellnet.ops._axes import Axes, as_axis, count, over
-from cellnet.ops._promotion import promote
+from cellnet.ops._promotion import fitted, promote
 
 __all__ = ["amax", "amin", "aminmax", "argmax", "argmin", "max", "min"]
 
@@ -116,7 +117,7 @@ def _candidates(
         if where is not None:
             raise ValueError("where needs initial, the result when no element counts.")
         return x
-    initial = initial.astype(x.dtype)
+    initial = fitted(initial, x)
     return bound(x if where is None else jnp.where(where, x, initial), initial)
 
 
@@ -173,3 +174,20 @@ def _selection(pick: Pick, x: jax.Array, axis: int | None, keepdims: bool) -> Se
 def taken(x: jax.Array, indices: jax.Array, axis: int) -> jax.Array:
     """Gather along `axis` at indices that are known to be in range."""
     return jnp.take_along_axis(x, indices, axis, mode="promise_in_bounds")
+
+
+@op(name="Argmax")
+def extreme_index(largest: bool, x: Operand, axis: int, dtype: DType) -> jax.Array:
+    """Return the index of the first largest or smallest element along `axis`."""
+    if not dtypes.is_integer(dtype):
+        raise TypeError(f"output_type must be an integer dtype, got {dtype}.")
+    return _indices(jnp.max if largest else jnp.min, x, axis, False).astype(dtype)
+
+
+@op(name="ArgMaxWithValue")
+def index_and_extreme(
+    largest: bool, x: Operand, axis: int, keep_dims: bool
+) -> tuple[jax.Array, jax.Array]:
+    """Return the results of `max` or `min` in the other order."""
+    values, indices = _selection(jnp.max if largest else jnp.min, x, axis, keep_dims)
+    return indices, values

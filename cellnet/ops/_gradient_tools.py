@@ -9,9 +9,9 @@ import jax
 import jax.numpy as jnp
 
 from cellnet.core import dtypes, trees
-from cellnet.core.checks import Rule, require
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.tensor import Tensor
+from cellnet.ops._validity import require_finite
 
 __all__ = ["clip_by_global_norm", "clip_by_norm"]
 
@@ -32,7 +32,8 @@ def clip_by_norm(
 ) -> T:
     """Scale tensors together by `min(1, max_norm / (norm + 1e-6))`, with the norm of them all."""
     if error_if_nonfinite:
-        require(_total_norm(trees.tensors_in(x), norm_type), _FINITE_NORM)
+        norm = _total_norm(trees.tensors_in(x), norm_type)
+        require_finite(norm, "ops.clip_by_norm: the total norm is {}.")
     return _together(x, lambda tensors: _clip_by_norm(tensors, max_norm, norm_type, 1e-6))
 
 
@@ -94,10 +95,6 @@ def _clip(
     return _times(tensors, limit / jnp.maximum(norm, limit), False)
 
 
-def _not_finite(values: Any) -> Any:
-    return ~(abs(values) < math.inf)
-
-
 @op
 def _all_finite(tensors: Sequence[Operand]) -> jax.Array:
     return jnp.array([jnp.isfinite(each).all() for each in tensors], bool).all()
@@ -107,4 +104,3 @@ _scale = op(name="scale")(_times)
 _total_norm = op(name="clip_by_norm")(_norm)
 _clip_by_norm = op(name="clip_by_norm")(_clip)
 _clip_by_global_norm = op(name="clip_by_global_norm")(_clip)
-_FINITE_NORM = Rule(_not_finite, (), RuntimeError, "ops.clip_by_norm: the total norm is {}.")

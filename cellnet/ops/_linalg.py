@@ -280,5 +280,16 @@ def vander(x: Operand, N: int | None = None) -> jax.Array:
     return jnp.vander(x, N).astype(x.dtype)
 
 
+@op(name="MatMul")
+def transposed_matmul(
+    a: Operand, b: Operand, transpose_a: bool, transpose_b: bool, batched: bool
+) -> jax.Array:
+    """Multiply matrices, or if `batched` stacks of them, of which either may be transposed."""
+    if min(a.ndim, b.ndim) < 2 or (not batched and max(a.ndim, b.ndim) > 2):
+        needed = "at least 2" if batched else "2"
+        raise ValueError(f"needs {needed} axes in each input, got shapes {a.shape} and {b.shape}.")
+    return _product(a.mT if transpose_a else a, b.mT if transpose_b else b)
+
+
 ger = outer
 tensordot = tensor_dot

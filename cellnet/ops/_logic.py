@@ -5,6 +5,7 @@ import jax.numpy as jnp
 
 from cellnet.core.dispatch import Operand, op
 from cellnet.kernels.layout import widened
+from cellnet.ops._operands import check_shape
 from cellnet.ops._promotion import floats, promote, unwrapped
 
 __all__ = [
@@ -226,3 +227,10 @@ ne = not_equal
 def population_count(input_x: Operand) -> jax.Array:
     """Count the bits that are set in each integer, as uint8."""
     return jax.lax.population_count(input_x).astype(jnp.uint8)
+
+
+@op(name="EqualCount")
+def equal_count(x: Operand, y: Operand) -> jax.Array:
+    """Count the equal elements, as one element of the dtype of `x`."""
+    check_shape("y", y, *x.shape)
+    return jnp.sum(jnp.equal(*promote(x, y))).astype(x.dtype).reshape(1)

@@ -40,7 +40,7 @@ class TensorMethods(MathMethods, ArrayMethods):
     __add__ = _arithmetic.add
     __sub__ = _arithmetic.sub
     __mul__ = _arithmetic.mul
-    __truediv__ = _arithmetic.div
+    __truediv__ = _arithmetic.true_divide
     __floordiv__ = _arithmetic.floor_divide
     __mod__ = _arithmetic.remainder
     __pow__ = _arithmetic.pow
@@ -51,7 +51,7 @@ class TensorMethods(MathMethods, ArrayMethods):
     __radd__ = _arithmetic.add
     __rmul__ = _arithmetic.mul
     __rsub__ = _reflected(_arithmetic.sub)
-    __rtruediv__ = _reflected(_arithmetic.div)
+    __rtruediv__ = _reflected(_arithmetic.true_divide)
     __rfloordiv__ = _reflected(_arithmetic.floor_divide)
     __rmod__ = _reflected(_arithmetic.remainder)
     __rpow__ = _reflected(_arithmetic.pow)

@@ -315,3 +315,10 @@ def lrn(
     squares = jnp.pad(wide * wide, [(0, 0), (radius, radius), (0, 0), (0, 0)])
     sums = sum(squares[:, start : start + x.shape[1]] for start in range(2 * radius + 1))
     return jnp.asarray(wide * (bias + alpha * sums) ** -beta, x.dtype)
+
+
+@op(name="LayerNorm")
+def moments_from(x: Operand, first_axis: int) -> tuple[jax.Array, jax.Array]:
+    """Return the mean and variance over the axes from `first_axis` on, without a gradient."""
+    x, axes = jax.lax.stop_gradient(widened(x)), tuple(range(as_axis(first_axis, x.ndim), x.ndim))
+    return x.mean(axes, keepdims=True), x.var(axes, keepdims=True)

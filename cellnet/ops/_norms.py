@@ -182,3 +182,10 @@ def cosine_similarity(x1: Operand, x2: Operand, dim: int = 1, eps: float = 1e-08
     a, b = widened(x1), widened(x2)
     lengths = _vector_norm(a, 2, dim, False) * _vector_norm(b, 2, dim, False)
     return (over(total, a * b, dim, False) / jnp.maximum(lengths, eps)).astype(x1.dtype)
+
+
+@op(name="LpNorm")
+def floored_norm(x: Operand, p: int, axis: Axes, keep_dims: bool, least: Operand) -> jax.Array:
+    """Return the `p`-norm over `axis`, or `least` where that is larger."""
+    norm: jax.Array = _vector_norm(x, p, as_axes(axis, x.ndim), keep_dims)
+    return jnp.maximum(norm, least)

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from cellnet.core import dtypes
 from cellnet.core.checks import require_range
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.dtypes import is_integer
@@ -298,3 +299,14 @@ def max_unpool3d(
 ) -> Tensor:
     """Put the maxima from `max_pool3d` back at their indices, among zeros."""
     return _unpool(3, x, indices, (kernel_size, stride or None, "pad", padding), output_size)
+
+
+@op(name="MaxPoolWithArgmax")
+def max_pool_in_example(x: Operand, sliding: Sliding) -> tuple[jax.Array, jax.Array]:
+    """Return the maxima, and their int32 indices in each flattened example."""
+    maxima, in_channel = _max_pool(x, sliding, True)
+    if sliding.channels_last:
+        indices = in_channel * x.shape[-1] + jnp.arange(x.shape[-1])
+    else:
+        indices = in_channel + math.prod(x.shape[-2:]) * jnp.arange(x.shape[-3])[:, None, None]
+    return maxima, indices.astype(dtypes.int32)

@@ -49,3 +49,10 @@ def accumulable(array: jax.Array, dtype: dtypes.DTypeLike) -> jax.Array:
     """Convert to `dtype`; without one, make booleans and integers int64, as `sum` does."""
     narrow = array.dtype not in dtypes.DIFFERENTIABLE and array.dtype != dtypes.uint64
     return converted(array, dtypes.int64 if dtype is None and narrow else dtype)
+
+
+def fitted(value: jax.Array, x: jax.Array) -> jax.Array:
+    """Convert a value that is put among the elements of `x`."""
+    if jnp.iscomplexobj(value) and not jnp.iscomplexobj(x):
+        raise TypeError(f"a complex value does not fit in {x.dtype}; take its real() first.")
+    return value.astype(x.dtype)

@@ -138,3 +138,9 @@ def _size(error: jax.Array) -> jax.Array:
 def _huber(error: jax.Array, delta: float) -> jax.Array:
     size = jnp.abs(error)
     return jnp.where(size < delta, jnp.square(error) / 2, delta * (size - delta / 2))
+
+
+@op(name="SquareSumAll")
+def square_sums(x: Operand, y: Operand) -> tuple[jax.Array, ...]:
+    """Return the sum of each input's squares."""
+    return tuple(jnp.sum(widened(each) ** 2).astype(each.dtype) for each in (x, y))

@@ -10,11 +10,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from cellnet.core import dtypes
 from cellnet.core.dispatch import Operand, op
 from cellnet.kernels.layout import channels_first, channels_last, widened
 from cellnet.kernels.target import materialized
 from cellnet.ops._adaptive_pooling import averaged_to
-from cellnet.ops._operands import float_input, require_images, require_input
+from cellnet.ops._operands import check_shape, float_input, require_images, require_input
 from cellnet.ops._positions import narrowed
 from cellnet.ops._sliding import PerAxis
 from cellnet.support.arguments import flag, name_of, one_of, per_axis, positive
@@ -287,3 +288,18 @@ def affine_grid(theta: Operand, size: Sequence[int], align_corners: bool = False
         [*jnp.meshgrid(*lines, indexing="ij")[::-1], jnp.ones(space, maps.dtype)], -1
     )
     return jnp.einsum("...j,bij->b...i", points, maps).astype(theta.dtype)
+
+
+@op(name="ResizeArea")
+def resize_by_area(images: Operand, size: Sequence[int], align_corners: bool) -> jax.Array:
+    """Average `(batch, height, width, channels)` by how much of each pixel a new one covers."""
+    check_shape("images", images, "batch", "height", "width", "channels")
+    weights = []
+    for old, new in zip(
+        images.shape[1:3], per_axis("ops.ResizeArea", "size", size, 2), strict=True
+    ):
+        step = (old - 1) / (new - 1) if align_corners and min(old, new) > 1 else old / new
+        edges = np.array([*range(old), math.inf])  # the last pixel reaches beyond the image
+        starts = np.arange(new)[:, None] * step
+        weights.append(np.float32(np.diff(np.clip(edges, starts, starts + step)) / step))
+    return jnp.einsum("ih,jw,nhwc->nijc", *weights, images.astype(dtypes.float32))

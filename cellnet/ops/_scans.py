@@ -1,7 +1,9 @@
 """Running totals and differences along one axis."""
 
+import math
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -21,6 +23,13 @@ _SUMS = partial(running, jax.lax.add)
 _PRODUCTS = partial(running, jax.lax.mul)
 _MAXIMA = partial(running, jax.lax.max)
 _MINIMA = partial(running, jax.lax.min)
+
+# What each kind of `cumulative` does, and its result over no elements.
+_SCANS: dict[str, Any] = {
+    "sum": (_SUMS, 0),
+    "product": (_PRODUCTS, 1),
+    "logsumexp": (jax.lax.cumlogsumexp, -math.inf),
+}
 
 
 @op
@@ -96,3 +105,17 @@ def trapz(y: Operand, x: Operand | None = None, *, dx: Operand = 1.0, dim: int =
     else:
         y, x = floats(y, x)
     return jnp.trapezoid(y, x, dx, dim)
+
+
+@op(name="cumulative")
+def cumulative(kind: str, x: Operand, axis: int, exclusive: bool, reverse: bool) -> jax.Array:
+    """Scan `axis` in the dtype of `x`. If `exclusive`, each result leaves its own element out."""
+    scan, empty = _SCANS[kind]
+    axis = as_axis(axis, x.ndim)
+    y = jnp.atleast_1d(x)
+    y = jnp.flip(y, axis) if reverse else y
+    if exclusive:
+        shift = [(1, -1, 0) if at == axis else (0, 0, 0) for at in range(y.ndim)]
+        y = jax.lax.pad(y, jnp.asarray(empty, y.dtype), shift)
+    y = _along(scan, y, axis)
+    return (jnp.flip(y, axis) if reverse else y).reshape(x.shape)

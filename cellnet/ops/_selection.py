@@ -11,8 +11,9 @@ from cellnet.core import dtypes
 from cellnet.core.checks import Rule, require
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.tensor import Tensor, as_tensor
+from cellnet.ops._operands import real_input
 from cellnet.ops._positions import marked_positions
-from cellnet.ops._promotion import promote
+from cellnet.ops._promotion import fitted, promote
 
 __all__ = [
     "argwhere",
@@ -50,7 +51,7 @@ select = where
 @op
 def masked_fill(input_x: Operand, mask: Operand, value: Operand) -> jax.Array:
     """Put `value`, in the dtype of `input_x`, where `mask` holds. The two broadcast."""
-    return jnp.where(_boolean("mask", mask), value.astype(input_x.dtype), input_x)
+    return jnp.where(_boolean("mask", mask), fitted(value, input_x), input_x)
 
 
 def masked_select(input: Operand, mask: Operand) -> Tensor:
@@ -91,7 +92,7 @@ def _exceeds(count: Any, limit: int) -> Any:
 def _masked_scatter(input: Operand, mask: Operand, source: Operand) -> tuple[jax.Array, jax.Array]:
     mask = jnp.broadcast_to(_boolean("mask", mask), input.shape)
     places = jnp.cumsum(mask.ravel(), dtype=np.int32).reshape(mask.shape) - 1
-    values = source.ravel().astype(input.dtype).take(places, mode="clip") if source.size else input
+    values = fitted(source, input).ravel().take(places, mode="clip") if source.size else input
     return jnp.where(mask, values, input), mask.sum(dtype=np.int32)
 
 
@@ -149,12 +150,13 @@ def sequence_mask(lengths: Operand, maxlen: int | None = None) -> Tensor:
     By default `maxlen` is the greatest length, which is read on the host.
     """
     if maxlen is None:
-        maxlen = int(as_tensor(lengths).asnumpy().max(initial=0))
+        maxlen = int(as_tensor(lengths).asnumpy().real.max(initial=0))
     return _sequence_mask(lengths, maxlen)
 
 
 @op
 def _sequence_mask(lengths: Operand, maxlen: int) -> jax.Array:
+    lengths = real_input(lengths)
     if maxlen < 0:
         raise ValueError(f"maxlen must not be negative, got {maxlen}.")
     return jnp.arange(maxlen, dtype=np.int32) < lengths[..., None]  # type: ignore[no-any-return]

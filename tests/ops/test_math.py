@@ -229,3 +229,36 @@ def test_a_python_int_keeps_its_value_beside_a_narrow_tensor(dtype, number):
 def test_a_size_that_would_overflow_is_refused():
     with pytest.raises(MemoryError, match="any memory"):
         ops.tile(ops.ones((2, 2)), (2**40, 2**40))
+
+
+@pytest.mark.parametrize(
+    "divide",
+    [
+        lambda x, y: x // y,
+        lambda x, y: x % y,
+        lambda x, y: x.clone().fmod_(y),
+        lambda x, y: ops.div(x, other=y, rounding_mode="trunc"),
+        ops.RealDiv(),
+    ],
+)
+def test_integers_are_not_divided_by_zero(divide, mode):
+    x, function = Tensor([4, 5]), cn.jit(divide) if mode == cn.GRAPH_MODE else divide
+    for good, bad in (2, 0), (Tensor([2, 2]), Tensor([2, 0])):
+        assert [function(x, good).tolist() for _ in range(2)] in ([[2, 2]] * 2, [[0, 1]] * 2)
+        with pytest.raises(ZeroDivisionError, match="cannot divide integers by 0"):
+            function(x, bad)
+    assert not divide(x.float(), 0).isfinite().any()
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: ops.masked_fill(x, x > 0, 1j),
+        lambda x: ops.fill_diagonal(x, 1j),
+        lambda x: x.amax(initial=1j),
+        lambda x: ops.sequence_mask(x * 1j),
+    ],
+)
+def test_an_imaginary_part_is_not_dropped(call):
+    with pytest.raises(TypeError, match="complex"):
+        call(ops.ones((2, 2)))

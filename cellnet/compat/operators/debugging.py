@@ -12,7 +12,7 @@ from cellnet.core.state import note_effect
 from cellnet.core.tensor import Tensor
 from cellnet.nn._summaries import keep_for_summary
 from cellnet.ops._conversion import clone
-from cellnet.ops._operator_forms import require_finite
+from cellnet.ops._validity import require_finite
 from cellnet.transforms.custom import call_with_bprop, with_gradient
 
 __all__ = [
@@ -58,7 +58,7 @@ class CheckNumerics(Operator):
     """Hand a tensor on, and raise `RuntimeError` if an element is infinite or NaN."""
 
     def __call__(self, x: Tensor) -> Tensor:
-        require_finite(x)
+        require_finite(x, "CheckNumerics: the input holds {}.")
         return clone(x)
 
 

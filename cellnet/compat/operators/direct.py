@@ -20,13 +20,14 @@ from cellnet.ops import (
     _dense,
     _diagonals,
     _elementary,
+    _embedding,
     _factors,
     _gather,
     _linalg,
     _logic,
-    _operator_forms,
     _properties,
     _ranges,
+    _regression_losses,
     _reordering,
     _scatter,
     _selection,
@@ -66,8 +67,8 @@ TensorAdd = _calling(_arithmetic.add)
 TruncateDiv = _calling(_arithmetic.truncate_div)
 TruncateMod = _calling(_arithmetic.truncate_mod)
 Xdivy = _calling(_arithmetic.xdivy)
-MulNoNan = _calling(_operator_forms.multiply_no_nan)
-RealDiv = _calling(_operator_forms.divide_in_kind)
+MulNoNan = _calling(_arithmetic.multiply_no_nan)
+RealDiv = _calling(_arithmetic.divide_in_kind)
 Ceil = _calling(_bounds.ceil)
 Floor = _calling(_bounds.floor)
 Fmax = _calling(_bounds.fmax)
@@ -136,7 +137,7 @@ BitwiseAnd = _calling(_logic.bitwise_and)
 BitwiseOr = _calling(_logic.bitwise_or)
 BitwiseXor = _calling(_logic.bitwise_xor)
 Equal = _calling(_logic.equal)
-EqualCount = _calling(_operator_forms.equal_count)
+EqualCount = _calling(_logic.equal_count)
 Greater = _calling(_logic.greater)
 GreaterEqual = _calling(_logic.greater_equal)
 Invert = _calling(_logic.invert)
@@ -167,8 +168,8 @@ SeLU = _calling(_activation.selu)
 Softplus = _calling(_activation.softplus)
 Softsign = _calling(_activation.softsign)
 Dense = _calling(_dense.dense)
-EmbeddingLookup = _calling(_operator_forms.rows_from)
-SquareSumAll = _calling(_operator_forms.square_sums)
+EmbeddingLookup = _calling(_embedding.rows_from)
+SquareSumAll = _calling(_regression_losses.square_sums)
 
 # Colours
 AdjustHue = _calling(_colors.adjust_hue)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from cellnet.compat.operators.declaring import Ints, Operator, as_int, calling, name_operators
 from cellnet.core.dispatch import Operand
 from cellnet.core.tensor import Tensor
-from cellnet.ops import _gather, _joining, _operator_forms as forms, _scatter, _slicing
+from cellnet.ops import _gather, _joining, _scatter, _slicing, _sparse
 
 __all__ = [
     "Gather",
@@ -142,7 +142,7 @@ class SegmentSum(Operator):
     _how = "add"
 
     def __call__(self, input_x: Tensor, segment_ids: Tensor) -> Tensor:
-        return forms.sorted_segments(self._how, input_x, segment_ids)
+        return _sparse.sorted_segments(self._how, input_x, segment_ids)
 
 
 class SegmentMean(SegmentSum):

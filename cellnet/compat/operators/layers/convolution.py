@@ -6,7 +6,7 @@ from typing import Any, Literal
 from cellnet.compat.operators.declaring import Count, Ints, Operator
 from cellnet.core.dispatch import Operand
 from cellnet.core.tensor import Tensor
-from cellnet.ops import _convolution, _operator_forms as forms
+from cellnet.ops import _convolution
 from cellnet.ops._sliding import Sliding
 
 __all__ = ["Conv2D", "Conv2DBackpropInput", "Conv2DTranspose", "Conv3D", "Conv3DTranspose"]
@@ -83,7 +83,7 @@ class Conv2DTranspose(Operator):
         self._sliding = _convolution_window(self, 2, *padding)
 
     def __call__(self, dout: Operand, weight: Operand, input_size: Sequence[int]) -> Tensor:
-        return forms.convolve_back_to(dout, weight, self._sliding, self.group, input_size)
+        return _convolution.convolve_back_to(dout, weight, self._sliding, self.group, input_size)
 
 
 Conv2DBackpropInput = Conv2DTranspose

@@ -5,7 +5,7 @@ from typing import Literal
 from cellnet.compat.operators.declaring import Fraction, Ints, Operator, Size
 from cellnet.core.dispatch import Operand
 from cellnet.core.tensor import Tensor
-from cellnet.ops import _normalization, _operator_forms as forms
+from cellnet.ops import _normalization
 from cellnet.ops._conversion import stop_gradient
 from cellnet.ops._sliding import is_channels_last
 
@@ -48,7 +48,7 @@ class LayerNorm(Operator):
     def __call__(self, input_x: Operand, gamma: Operand, beta: Operand) -> tuple[Tensor, ...]:
         axes = self.begin_norm_axis, self.begin_params_axis
         y = _normalization.layer_norm_from(input_x, gamma, beta, self.epsilon, *axes)
-        return y, *forms.moments_from(input_x, self.begin_norm_axis)
+        return y, *_normalization.moments_from(input_x, self.begin_norm_axis)
 
 
 class RmsNorm(Operator):

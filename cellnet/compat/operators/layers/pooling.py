@@ -11,7 +11,6 @@ from cellnet.core.tensor import Tensor
 from cellnet.ops import (
     _adaptive_pooling,
     _fractional_pooling,
-    _operator_forms as forms,
     _pooling,
     _shape,
 )
@@ -64,7 +63,7 @@ class MaxPoolWithArgmax(MaxPool):
     """`MaxPool`, and each maximum's int32 index in its flattened example."""
 
     def __call__(self, x: Operand) -> Any:
-        return forms.max_pool_in_example(x, self._sliding)
+        return _pooling.max_pool_in_example(x, self._sliding)
 
 
 class AvgPool(MaxPool):

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from cellnet.compat.operators.declaring import Ints, Operator
 from cellnet.core.dispatch import Operand
 from cellnet.core.tensor import Tensor
-from cellnet.ops import _operator_forms as forms, _resize
+from cellnet.ops import _resize
 
 __all__ = [
     "AffineGrid",
@@ -74,7 +74,7 @@ class ResizeArea(Operator):
     align_corners: bool = False
 
     def __call__(self, images: Operand, size: Sequence[int]) -> Tensor:
-        return forms.resize_by_area(images, size, self.align_corners)
+        return _resize.resize_by_area(images, size, self.align_corners)
 
 
 class UpsampleNearest3D(Operator):

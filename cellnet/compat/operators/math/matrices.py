@@ -12,7 +12,6 @@ from cellnet.ops import (
     _diagonals,
     _factors,
     _linalg,
-    _operator_forms as forms,
 )
 
 __all__ = [
@@ -49,14 +48,14 @@ class MatMul(Operator):
     transpose_b: bool = False
 
     def __call__(self, input: Operand, mat2: Operand) -> Tensor:
-        return forms.transposed_matmul(input, mat2, self.transpose_a, self.transpose_b, False)
+        return _linalg.transposed_matmul(input, mat2, self.transpose_a, self.transpose_b, False)
 
 
 class BatchMatMul(MatMul):
     """`MatMul` of the last two axes, broadcasting over the others."""
 
     def __call__(self, x: Operand, y: Operand) -> Tensor:
-        return forms.transposed_matmul(x, y, self.transpose_a, self.transpose_b, True)
+        return _linalg.transposed_matmul(x, y, self.transpose_a, self.transpose_b, True)
 
 
 class Einsum(Operator):

@@ -8,7 +8,7 @@ from cellnet.core import dtypes
 from cellnet.core.dispatch import Operand
 from cellnet.core.dtypes import DType
 from cellnet.core.tensor import Tensor
-from cellnet.ops import _counting, _operator_forms as forms, _shape, _sorting
+from cellnet.ops import _counting, _extremes, _shape, _sorting, _sparse
 from cellnet.ops._conversion import cast
 
 __all__ = [
@@ -40,7 +40,7 @@ class Argmax(Operator):
     _largest = True
 
     def __call__(self, input_x: Operand) -> Tensor:
-        return forms.extreme_index(self._largest, input_x, self.axis, self.output_type)
+        return _extremes.extreme_index(self._largest, input_x, self.axis, self.output_type)
 
 
 class Argmin(Argmax):
@@ -57,7 +57,7 @@ class ArgMaxWithValue(Operator):
     _largest = True
 
     def __call__(self, input: Operand) -> tuple[Tensor, ...]:
-        return forms.index_and_extreme(self._largest, input, self.axis, self.keep_dims)
+        return _extremes.index_and_extreme(self._largest, input, self.axis, self.keep_dims)
 
 
 class ArgMinWithValue(ArgMaxWithValue):
@@ -175,7 +175,7 @@ class ListDiff(Operator):
     out_idx: DType = dtypes.int32
 
     def __call__(self, x: Tensor, y: Tensor) -> tuple[Tensor, ...]:
-        return forms.not_among(x, y, self.out_idx)
+        return _counting.not_among(x, y, self.out_idx)
 
 
 class Histogram(Operator):
@@ -193,4 +193,4 @@ class Bincount(Operator):
     """Sum the weights of each value below `size`."""
 
     def __call__(self, array: Tensor, size: Any, weights: Tensor) -> Tensor:
-        return forms.weights_below(size, array, weights)
+        return _sparse.weights_below(size, array, weights)

@@ -4,7 +4,7 @@ from cellnet.compat.operators.declaring import Ints, NonNegative, Operator, Size
 from cellnet.core import dtypes
 from cellnet.core.dispatch import Operand, as_option
 from cellnet.core.tensor import Tensor, as_tensor
-from cellnet.ops import _extremes, _norms, _operator_forms as forms, _reduction, _scans
+from cellnet.ops import _extremes, _norms, _reduction, _scans
 from cellnet.ops._axes import Axes
 from cellnet.ops._conversion import clone
 
@@ -120,7 +120,7 @@ class LpNorm(Operator):
     epsilon: float = 1e-12
 
     def __call__(self, input: Operand) -> Tensor:
-        return forms.floored_norm(input, self.p, self.axis, self.keep_dims, self.epsilon)
+        return _norms.floored_norm(input, self.p, self.axis, self.keep_dims, self.epsilon)
 
 
 class Renorm(Operator):
@@ -160,7 +160,7 @@ class CumSum(Operator):
     _kind = "sum"
 
     def __call__(self, input: Operand, axis: int) -> Tensor:
-        return forms.cumulative(self._kind, input, as_int(axis), self.exclusive, self.reverse)
+        return _scans.cumulative(self._kind, input, as_int(axis), self.exclusive, self.reverse)
 
 
 class CumProd(CumSum):

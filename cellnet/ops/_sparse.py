@@ -1,0 +1,85 @@
+"""Tensors that are given as some values and the places or segments that they belong to."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from cellnet.core.checks import require_range
+from cellnet.core.dispatch import Operand, as_option
+from cellnet.core.tensor import Tensor, as_tensor
+from cellnet.ops._arithmetic import divide_in_kind
+from cellnet.ops._gather import gather
+from cellnet.ops._linalg import adjoint
+from cellnet.ops._scatter import _segments
+from cellnet.ops._selection import masked_fill
+
+__all__ = ["coalesce", "sparse_segment_mean"]
+
+
+def sorted_segments(how: str, x: Tensor, ids: Tensor) -> Tensor:
+    """Reduce the rows that share an id, of which the last is the largest and is read on the host.
+
+    A segment with no rows is 0, or 1 in a product.
+    """
+    numbers = ids.asnumpy()
+    if numbers.shape != x.shape[:1] or (np.diff(numbers, prepend=0) < 0).any():
+        raise ValueError(f"Segment ids must rise from 0 up, one for each row of {x.shape}: {ids}.")
+    sizes = np.bincount(numbers).reshape(-1, *[1] * (x.ndim - 1))
+    reduced = _segments("ops.Segment", x, ids, len(sizes), "add" if how == "mean" else how)
+    if how == "mean":
+        return divide_in_kind(reduced, Tensor(np.maximum(sizes, 1), x.dtype, device=x.device))
+    return reduced if how == "mul" else masked_fill(reduced, sizes == 0, 0)
+
+
+def weights_below(size: Any, values: Tensor, weights: Tensor) -> Tensor:
+    """Sum the weights of each value from 0 up to, but without, `size`."""
+    return _segments("ops.Bincount", weights, masked_fill(values, values >= size, -1), size, "add")
+
+
+def sparse_segment_mean(x: Operand, indices: Operand, segment_ids: Operand) -> Tensor:
+    """Average the rows `x[indices]` that share an id. The ids rise, and are read on the host."""
+    rows = gather(x, indices, 0)
+    return sorted_segments("mean", rows, as_tensor(segment_ids, rows.device))
+
+
+def coalesce(x_indices: Tensor, x_values: Tensor, x_shape: Tensor) -> tuple[Tensor, ...]:
+    """Sort `(rank, count)` coordinates, on the host, and sum the values of equal ones.
+
+    Returns:
+        The distinct coordinates, their values, and `x_shape`.
+    """
+    places, shape = x_indices.asnumpy(), x_shape.asnumpy()
+    if places.shape != (shape.size, x_values.size) or ((places < 0) | (shape <= places.T).T).any():
+        raise ValueError(
+            f"ops.coalesce: needs coordinates of shape {(shape.size, x_values.size)} within"
+            f" {shape.tolist()}, got {x_indices}."
+        )
+    distinct, groups = np.unique(places, return_inverse=True, axis=1)
+    sums = _segments("ops.coalesce", x_values, groups.ravel(), distinct.shape[1], "add")
+    return Tensor(distinct, device=x_indices.device), sums, x_shape.clone()
+
+
+def sparse_matmul(
+    indices: Tensor,
+    values: Tensor,
+    shape: Sequence[int],
+    dense: Tensor,
+    adjoint_sparse: bool,
+    adjoint_dense: bool,
+) -> Tensor:
+    """Multiply the matrix of `shape` that has `values` at `(count, 2)` `indices` by a dense one."""
+    name, shape = "ops.SparseTensorDenseMatmul", as_option(shape)
+    dense = adjoint(dense) if adjoint_dense else dense
+    outer, inner = (1, 0) if adjoint_sparse else (0, 1)
+    fits = len(shape) == dense.ndim == 2 and shape[inner] == len(dense)
+    if not fits or values.ndim != 1 or indices.shape != (len(values), 2):
+        raise ValueError(
+            f"{name}: indices of shape {indices.shape} and values of shape {values.shape} in"
+            f" {shape} do not suit a matrix of shape {dense.shape}."
+        )
+    for axis, size in enumerate(shape):
+        require_range(indices[:, axis], 0, size, f"{name}: index")
+    factors = values.conj() if adjoint_sparse else values
+    terms = factors[:, None] * gather(dense, indices[:, inner], 0)
+    return _segments(name, terms, indices[:, outer], shape[outer], "add")
