@@ -1,17 +1,22 @@
 """The Bessel functions of orders 0 and 1 that JAX lacks. Integers are computed in float32.
 
 All come from `K` of a complex argument, as `K0(-ix) = (iJ0 - Y0) pi / 2` and
-`K1(-ix) = -(J1 + iY1) pi / 2`: by its power series near zero, and by an integral beyond.
+`K1(-ix) = -(J1 + iY1) pi / 2`: by its power series near zero, and beyond by a polynomial in
+`1 / x` that interpolates an integral.
 """
 
 import functools
 import math
+from collections.abc import Iterable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from numpy.polynomial import chebyshev
 
 from cellnet.core.dispatch import Operand, op
+from cellnet.kernels import trigonometry
 from cellnet.ops._special import computed_wide
 
 __all__ = [
@@ -28,28 +33,39 @@ __all__ = [
 # With these, both methods are as exact as float64 where they meet.
 _NEAR = 2
 _TERMS = 14
-_STEP, _NODES = 0.25, 26
+_STEP, _NODES, _DEGREE = 0.25, 26, 32
+
+
+def _polynomial(x: jax.Array, terms: Iterable[float]) -> jax.Array:
+    return functools.reduce(lambda y, term: y * x + float(term), [*terms][::-1], x * 0)
 
 
 def _series(square: jax.Array, factors: np.ndarray) -> jax.Array:
     """Sum `factors[k] * (square / 4) ** k / k! ** 2`."""
-    terms = [float(factor) / math.factorial(k) ** 2 for k, factor in enumerate(factors)]
-    return functools.reduce(lambda y, term: y * square / 4 + term, terms[::-1], square * 0)
+    return _polynomial(square / 4, (f / math.factorial(k) ** 2 for k, f in enumerate(factors)))
 
 
-def _k_near(order: int, z: jax.Array) -> jax.Array:
+def _k_near(order: int, x: jax.Array, square: jax.Array) -> jax.Array:
+    """Return `K(x)`, or `-Y(x) pi / 2` if `square` is `-x * x`."""
     k = np.arange(_TERMS)
     digamma = np.cumsum([-np.euler_gamma, *1 / k[1:]])
     plain, logarithmic = (1 - 2 * k * digamma, -2 * k) if order else (digamma, np.ones(_TERMS))
-    return (_series(z * z, plain) - jnp.log(z / 2) * _series(z * z, logarithmic)) / z**order
+    return (_series(square, plain) - jnp.log(x / 2) * _series(square, logarithmic)) / x**order
 
 
-def _k_far_scaled(order: int, z: jax.Array) -> jax.Array:
-    """Return `exp(z) * K(z)`, by the trapezoid rule over a Gaussian."""
+def _k_far_scaled(order: int, x: jax.Array, turn: complex, part: Any = np.real) -> jax.Array:
+    """Return a part of `exp(z) * K(z)` at `z = turn * x`."""
     t = np.arange(_NODES) * _STEP
     weights = np.where(t, 2, 1) * _STEP * np.exp(-t * t) * t ** (2 * order)
-    roots = jnp.sqrt(2 * z[..., None] + jnp.asarray(t * t, z.dtype))
-    return (jnp.asarray(weights, z.dtype) * (roots / z[..., None] if order else 1 / roots)).sum(-1)
+
+    def integral(at: np.ndarray) -> Any:  # times the root of x, by the trapezoid rule
+        roots = np.sqrt(2 * turn + np.outer((at + 1) / (2 * _NEAR), t * t))
+        return part((roots / turn if order else 1 / roots) @ weights)
+
+    terms = chebyshev.chebtrim(
+        chebyshev.chebinterpolate(integral, _DEGREE), np.finfo(x.dtype).eps / 8
+    )
+    return _polynomial(2 * _NEAR / x - 1, chebyshev.cheb2poly(terms)) / jnp.sqrt(x)
 
 
 def _ranges(x: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -64,31 +80,29 @@ def _joined(x: jax.Array, at_zero: float, near: jax.Array, far: jax.Array) -> ja
 
 def _k(order: int, scaled: bool, x: jax.Array) -> jax.Array:
     near, far = _ranges(x)
-    small, large = _k_near(order, near), _k_far_scaled(order, far)
+    small, large = _k_near(order, near, near * near), _k_far_scaled(order, far, 1)
     both = (small * jnp.exp(near), large) if scaled else (small, large * jnp.exp(-far))
     return _joined(x, math.inf, *both)
 
 
-def _as_hankel(order: int, k: jax.Array) -> jax.Array:
-    """Turn `K(-ix)` into `J(x) + iY(x)`."""
-    return k * (2 / math.pi * (-1 if order else -1j))
-
-
-def _hankel_far(order: int, x: jax.Array) -> jax.Array:
-    return _as_hankel(order, jnp.exp(1j * x) * _k_far_scaled(order, -1j * x))
+def _j_and_y_far(order: int, x: jax.Array) -> tuple[jax.Array, jax.Array]:
+    a, b = (_k_far_scaled(order, x, -1j, part) * (2 / math.pi) for part in (np.real, np.imag))
+    sin, cos = trigonometry.sin(x), trigonometry.cos(x)
+    real, imaginary = a * cos - b * sin, a * sin + b * cos
+    return (-real, -imaginary) if order else (imaginary, -real)
 
 
 def _y(order: int, x: jax.Array) -> jax.Array:
     near, far = _ranges(x)
-    small = _as_hankel(order, _k_near(order, -1j * near))
-    return _joined(x, -math.inf, small.imag, _hankel_far(order, far).imag)
+    small = _k_near(order, near, -near * near) * (-2 / math.pi)
+    return _joined(x, -math.inf, small, _j_and_y_far(order, far)[1])
 
 
 def _j(order: int, x: jax.Array) -> jax.Array:
     size = jnp.abs(x)
     near = jnp.where(size < _NEAR, x, 0)  # its own series, which is smooth at zero
     small = (near / 2) ** order * _series(-near * near, 1 / np.arange(1, _TERMS + 1) ** order)
-    large = jnp.sign(x) ** order * _hankel_far(order, _ranges(size)[1]).real
+    large = jnp.sign(x) ** order * _j_and_y_far(order, _ranges(size)[1])[0]
     return jnp.select([size < _NEAR, jnp.isinf(x)], [small, 0], large)
 
 
