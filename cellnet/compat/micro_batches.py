@@ -26,3 +26,6 @@ class MicroBatchInterleaved(GradAccumulationCell):
 
     def __init__(self, network: Cell, interleave_num: int = 2) -> None:
         super().__init__(network, interleave_num)
+
+
+GradAccumulation, Pipeline = GradAccumulationCell, PipelineCell  # in `parallel.nn` alone

@@ -93,6 +93,15 @@ class Parameter(Tensor):
         self._requires_grad = value
         edits.note()
 
+    @property
+    def param_info(self) -> Self:
+        """The Parameter itself. Assigning another's gives this one its name and `requires_grad`."""
+        return self
+
+    @param_info.setter
+    def param_info(self, other: Parameter) -> None:
+        self.name, self.requires_grad = other.name, other.requires_grad
+
     def value(self) -> Tensor:
         """Return the present value as a Tensor, through which the gradient flows."""
         return Tensor.clone(self)

@@ -118,6 +118,33 @@ def test_names_that_model_zoos_import():
     assert cn.mint.vdot(cn.Tensor([1j, 2]), cn.Tensor([1j, 3])).item() == 7
 
 
+def test_hints_for_automatic_parallelism():
+    from cellnet.parallel.nn import GradAccumulation
+
+    layout = cn.Layout((2, 2), ("dp", "mp"))
+    assert cn.shard(ops.relu, (layout("dp", "None"),)) is ops.relu
+    with pytest.raises(ValueError, match="'dp', 'mp', 'None', got 'tp'"):
+        layout(("dp", "tp"))
+    assert GradAccumulation(nn.ReLU(), 2)(cn.Tensor([1.0, 2.0])).tolist() == [3]
+
+
+def test_merging_slices():
+    slices = [cn.Parameter(rows, "w", False) for rows in ([[1.0]], [[2.0], [3.0]])]
+    merged = cn.train.merge_sliced_parameter(slices)
+    assert (merged.tolist(), merged.name, merged.requires_grad) == ([[1], [2], [3]], "w", False)
+    with pytest.raises(ValueError, match="one name"):
+        cn.merge_sliced_parameter([merged, cn.Parameter([[0.0]], "b")])
+    with pytest.raises(NotImplementedError, match="strateg"):
+        cn.train.serialization.merge_sliced_parameter(slices, {"w": [[2, 1]]})
+
+
+def test_a_slot_takes_the_name_of_its_weight():
+    weight, slot = cn.Parameter([1.0], "w", False), cn.Parameter([0.0])
+    slot.param_info = weight.param_info.clone()
+    slot.name = f"m.{slot.name}"
+    assert (slot.name, slot.requires_grad, slot.item(), weight.name) == ("m.w", False, 0, "w")
+
+
 def test_get_grad():
     weight = cn.Parameter([3.0], name="w")
     gradients = cn.grad(lambda x, y: x * y * weight, (0, 1), [weight], return_ids=True)

@@ -16,19 +16,23 @@ NAMESPACES = (
     "mint",
     "mint.nn",
     "mint.nn.functional",
+    "experimental.optim",
+    "experimental.optim.lr_scheduler",
+    "nn.probability.distribution",
     "dataset",
     "dataset.transforms",
     "dataset.vision",
     "dataset.audio",
     "dataset.text",
 )
+_NOT_IMPORTED = ("dataset.audio", "experimental.optim", "nn.probability.distribution")
 
 
 def resolve(package, path):
     """Return the object at a dotted path below a package, or None."""
     found = importlib.import_module(package)
-    if path.startswith("dataset.audio"):  # MindSpore does not import it by itself
-        importlib.import_module(f"{package}.dataset.audio")
+    for late in filter(path.startswith, _NOT_IMPORTED):
+        importlib.import_module(f"{package}.{late}")
     for part in filter(None, path.split(".")):
         try:
             found = getattr(found, part)

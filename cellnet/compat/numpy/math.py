@@ -7,150 +7,28 @@ from typing import Any
 from cellnet import ops
 from cellnet.compat.numpy.conversion import asarray, cast, dtype_of, optional
 from cellnet.compat.respelling import respelled
-from cellnet.core.dtypes import DIFFERENTIABLE, DTypeLike, float32, int32
+from cellnet.core.dtypes import DIFFERENTIABLE, DTypeLike, float32, float64, int32
 from cellnet.core.tensor import Tensor
 from cellnet.ops._linalg import diagonal_sum
 from cellnet.ops._numpy_functions import numpy_function
 
 __all__ = [
-    "abs",
-    "absolute",
-    "add",
-    "amax",
-    "amin",
-    "arccos",
-    "arccosh",
-    "arcsin",
-    "arcsinh",
-    "arctan",
-    "arctan2",
-    "arctanh",
-    "argmax",
-    "argmin",
-    "around",
-    "array_equal",
-    "array_equiv",
-    "average",
-    "bincount",
-    "bitwise_and",
-    "bitwise_not",
-    "bitwise_or",
-    "bitwise_xor",
-    "cbrt",
-    "ceil",
-    "clip",
-    "convolve",
-    "copysign",
-    "corrcoef",
-    "correlate",
-    "cos",
-    "cosh",
-    "count_nonzero",
-    "cov",
-    "cross",
-    "cumprod",
-    "cumsum",
-    "deg2rad",
-    "diff",
-    "digitize",
-    "divide",
-    "divmod",
-    "dot",
-    "ediff1d",
-    "equal",
-    "exp",
-    "exp2",
-    "expm1",
-    "fabs",
-    "fix",
-    "float_power",
-    "floor",
-    "floor_divide",
-    "fmod",
-    "gcd",
-    "greater",
-    "greater_equal",
-    "heaviside",
-    "hypot",
-    "in1d",
-    "inner",
-    "interp",
-    "invert",
-    "isclose",
-    "isfinite",
-    "isin",
-    "isinf",
-    "isnan",
-    "isneginf",
-    "isposinf",
-    "kron",
-    "lcm",
-    "less",
-    "less_equal",
-    "log",
-    "log1p",
-    "log2",
-    "log10",
-    "logaddexp",
-    "logaddexp2",
-    "logical_and",
-    "logical_not",
-    "logical_or",
-    "logical_xor",
-    "matmul",
-    "matrix_power",
-    "max",
-    "maximum",
-    "mean",
-    "min",
-    "minimum",
-    "mod",
-    "multi_dot",
-    "multiply",
-    "nancumsum",
-    "nanmax",
-    "nanmean",
-    "nanmin",
-    "nanstd",
-    "nansum",
-    "nanvar",
-    "negative",
-    "norm",
-    "not_equal",
-    "outer",
-    "polyadd",
-    "polyder",
-    "polymul",
-    "polysub",
-    "polyval",
-    "positive",
-    "power",
-    "ptp",
-    "rad2deg",
-    "radians",
-    "reciprocal",
-    "remainder",
-    "rint",
-    "round",
-    "sign",
-    "signbit",
-    "sin",
-    "sinh",
-    "sometrue",
-    "sqrt",
-    "square",
-    "std",
-    "subtract",
-    "sum",
-    "tan",
-    "tanh",
-    "tensordot",
-    "trace",
-    "trapz",
-    "true_divide",
-    "trunc",
-    "vander",
-    "var",
+    "abs", "absolute", "add", "amax", "amin", "arccos", "arccosh", "arcsin", "arcsinh", "arctan",
+    "arctan2", "arctanh", "argmax", "argmin", "around", "array_equal", "array_equiv", "average",
+    "bincount", "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor", "cbrt", "ceil", "clip",
+    "convolve", "copysign", "corrcoef", "correlate", "cos", "cosh", "count_nonzero", "cov", "cross",
+    "cumprod", "cumsum", "deg2rad", "diff", "digitize", "divide", "divmod", "dot", "ediff1d",
+    "equal", "exp", "exp2", "expm1", "fabs", "fix", "float_power", "floor", "floor_divide", "fmod",
+    "gcd", "greater", "greater_equal", "heaviside", "hypot", "in1d", "inner", "interp", "invert",
+    "isclose", "isfinite", "isin", "isinf", "isnan", "isneginf", "isposinf", "kron", "lcm", "less",
+    "less_equal", "log", "log1p", "log2", "log10", "logaddexp", "logaddexp2", "logical_and",
+    "logical_not", "logical_or", "logical_xor", "matmul", "matrix_power", "max", "maximum", "mean",
+    "min", "minimum", "mod", "multi_dot", "multiply", "nancumsum", "nanmax", "nanmean", "nanmin",
+    "nanstd", "nansum", "nanvar", "negative", "norm", "not_equal", "outer", "polyadd", "polyder",
+    "polymul", "polysub", "polyval", "positive", "power", "ptp", "rad2deg", "radians", "reciprocal",
+    "remainder", "rint", "round", "sign", "signbit", "sin", "sinh", "sometrue", "sqrt", "square",
+    "std", "subtract", "sum", "tan", "tanh", "tensordot", "trace", "trapz", "true_divide", "trunc",
+    "vander", "var",
 ]  # fmt: skip
 
 Axes = int | Sequence[int] | None
@@ -222,7 +100,6 @@ arctan2 = _binary(ops.arctan2)
 bitwise_and = _binary(ops.bitwise_and)
 bitwise_or = _binary(ops.bitwise_or)
 bitwise_xor = _binary(ops.bitwise_xor)
-copysign = _binary(ops.copysign)
 equal = _binary(ops.equal)
 floor_divide = _binary(ops.floor_divide)
 fmod = _binary(ops.fmod)
@@ -245,6 +122,17 @@ minimum = _binary(ops.minimum)
 multiply = _binary(ops.multiply)
 not_equal = _binary(ops.not_equal)
 subtract = _binary(ops.sub)
+
+
+def _as_float(x: Tensor) -> Tensor:
+    """Widen integers for a function of floats, whose result will be converted back."""
+    return x if x.dtype in DIFFERENTIABLE else cast(x, float64)
+
+
+def copysign(x1: Any, x2: Any, dtype: DTypeLike = None) -> Tensor:
+    """Unlike NumPy's, this keeps the dtype of `x1`."""
+    x1 = asarray(x1)
+    return cast(ops.copysign(_as_float(x1), asarray(x2)), dtype_of(dtype, x1.dtype))
 
 
 def cbrt(x: Any, dtype: DTypeLike = None) -> Tensor:
@@ -334,17 +222,20 @@ def std(x: Any, axis: Axes = None, ddof: int = 0, keepdims: bool = False) -> Ten
     return ops.std(asarray(x), axis, ddof, keepdims)
 
 
+def _without_nans(name: str, a: Any, dtype: DTypeLike, **options: Any) -> Any:
+    return numpy_function(name, {"a": asarray(a, dtype)}, **options)
+
+
 def nanvar(
     a: Any, axis: Axes = None, dtype: DTypeLike = None, ddof: int = 0, keepdims: bool = False
 ) -> Any:
-    operands = {"a": asarray(a, dtype)}
-    return numpy_function("nanvar", operands, axis=axis, ddof=ddof, keepdims=keepdims)
+    return _without_nans("nanvar", a, dtype, axis=axis, ddof=ddof, keepdims=keepdims)
 
 
 def nanstd(
     a: Any, axis: Axes = None, dtype: DTypeLike = None, ddof: int = 0, keepdims: bool = False
-) -> Tensor:
-    return ops.sqrt(nanvar(a, axis, dtype, ddof, keepdims))
+) -> Any:
+    return _without_nans("nanstd", a, dtype, axis=axis, ddof=ddof, keepdims=keepdims)
 
 
 def amax(
@@ -362,11 +253,11 @@ def amin(
 
 
 def nanmax(a: Any, axis: Axes = None, dtype: DTypeLike = None, keepdims: bool = False) -> Any:
-    return numpy_function("nanmax", {"a": asarray(a, dtype)}, axis=axis, keepdims=keepdims)
+    return _without_nans("nanmax", a, dtype, axis=axis, keepdims=keepdims)
 
 
 def nanmin(a: Any, axis: Axes = None, dtype: DTypeLike = None, keepdims: bool = False) -> Any:
-    return numpy_function("nanmin", {"a": asarray(a, dtype)}, axis=axis, keepdims=keepdims)
+    return _without_nans("nanmin", a, dtype, axis=axis, keepdims=keepdims)
 
 
 def ptp(x: Any, axis: Axes = None, keepdims: bool = False) -> Any:
@@ -506,7 +397,8 @@ def polyval(p: Any, x: Any) -> Any:
 
 
 def polyder(p: Any, m: int = 1) -> Any:
-    return numpy_function("polyder", {"p": asarray(p)}, m=m)
+    p = asarray(p)
+    return cast(numpy_function("polyder", {"p": _as_float(p)}, m=m), p.dtype)
 
 
 def _of_pair(name: str) -> Callable[[Any, Any], Any]:

@@ -49,6 +49,7 @@ CASES = [
     "mnp.unravel_index(i(3, high=6), (2, 3)), mnp.unravel_index(i(3, high=6), (2, 3), 'F')",
     values("mnp.searchsorted(t([1.0, 2]), f(3)), mnp.digitize(f(3), t([0.0, 1]))"),
     values("mnp.polyval(f(3), f(2)), mnp.polyder(f(3)), mnp.polysub(f(2), f(3))"),
+    values("mnp.polyder(i(4), 2), mnp.copysign(i(3), f(3)), mnp.copysign(f(3), -1)"),
     values("mnp.ediff1d(f(3), 1.0), mnp.multi_dot([f(2), f(2, 3), f(3, 2)]), mnp.negative(a=f(2))"),
     values("mnp.ix_(i(2), i(1)), mnp.triu_indices_from(f(2, 3), 1), mnp.array_equiv(i(2), i(2))"),
     Case("mnp.unique(i(6, high=4), True), mnp.bincount(i(4, high=3), length=5)", reads=True),

@@ -28,7 +28,13 @@ def rates(scheduler, step=""):
 DOUBLE, SHIFT = "register_hook(lambda g: g * 2)", "register_hook(lambda g: g + 1)"
 LOSSES = "Tensor([3.0, 2, 2.5, 2, 2, 2, 2, 1, 1][n], ms.float32)"
 
+RECORD = (
+    "ops.CustomRegOp().input(0, 'x').output(0).attr('k', 'required', 'int').target('CPU')"
+    ".dtype_format(ops.DataType.F16_5HD, ops.DataType.BOOL_Default_Tuple).get_op_info()"
+)
+
 CASES = [
+    values(f"[str(each) for each in sorted({RECORD}.items())], f(1) + 0"),
     Case(f"(lambda z: (z.sin(), z.{DOUBLE}, z.{SHIFT}, z * z)[::3])(f(3) * f(3))"),
     Case(f"(lambda x: (x.{SHIFT}, x * x + x)[1])(f(3))"),
     values("nn.Jvp(ops.sin)(f(3), f(3)), nn.Jvp(ops.mul)(f(2), f(2), (f(2), f(2)))"),
