@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from cellnet.dataset._rows import Array
+from cellnet.support.missing import from_extra
 
 Image = Any
 """A Pillow image, or an array laid out as ``(H, W)`` or ``(..., H, W, C)``."""
@@ -36,12 +37,10 @@ class FileBytes(np.ndarray[Any, Any]):
 
 def pillow() -> Any:
     """Return the ``PIL`` package, with the modules that transforms use."""
-    try:
+    with from_extra("vision"):
         import PIL.Image
         import PIL.ImageEnhance
         import PIL.ImageOps
-    except ImportError as error:
-        raise ImportError('This needs the "vision" extra: pip install ".[vision]".') from error
     return PIL
 
 

@@ -18,6 +18,7 @@ from cellnet.dataset._pipeline import Traits
 from cellnet.dataset._records import Shuffle, sampled_records
 from cellnet.dataset._rows import Array, Row
 from cellnet.dataset._schema import Schema
+from cellnet.support.missing import from_extra
 
 _LENGTH_BYTES, _CHECKSUM_BYTES = 8, 4
 _EXAMPLE = {
@@ -87,11 +88,8 @@ class TFRecordDataset(Dataset):
 
 def _checked(file: BinaryIO, length: int) -> bytes | None:
     """Read ``length`` bytes, and return them if the checksum that follows is theirs."""
-    try:
+    with from_extra("tfrecord"):
         import google_crc32c
-    except ImportError as error:
-        error.add_note('TFRecordDataset needs the "tfrecord" extra: pip install ".[tfrecord]".')
-        raise
     content = file.read(length)
     crc = google_crc32c.value(content)
     masked = ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF

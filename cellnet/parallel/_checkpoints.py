@@ -23,6 +23,7 @@ from cellnet.core.writes import store
 from cellnet.parallel._collectives import stacked
 from cellnet.parallel._processes import get_group_size, get_rank
 from cellnet.support.arguments import positive_int
+from cellnet.support.missing import from_extra
 
 if TYPE_CHECKING:
     from cellnet.nn._cell import Cell
@@ -140,11 +141,8 @@ class Checkpoints:
 
 
 def _orbax() -> Any:
-    try:
+    with from_extra("orbax"):
         import orbax.checkpoint  # type: ignore[import-untyped]
-    except ModuleNotFoundError as error:
-        error.add_note('Checkpoints needs cellnet\'s "orbax" extra: pip install ".[orbax]".')
-        raise
     return orbax.checkpoint
 
 

@@ -1,9 +1,10 @@
-"""What to say when somebody asks for a name that cellnet does not have."""
+"""What to say when somebody asks for a name or an extra that is not there."""
 
 import difflib
 import functools
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 # Names from PyTorch and Chainer, whose counterparts are spelt quite otherwise.
 _COUNTERPARTS = {
@@ -24,6 +25,16 @@ _COUNTERPARTS = {
     for name in names.split()
 }
 _FACADES = ("cellnet", "cellnet.ops", "cellnet.nn")
+
+
+@contextmanager
+def from_extra(extra: str) -> Iterator[None]:
+    """Have an import that fails in the block say what to install."""
+    try:
+        yield
+    except ImportError as error:
+        error.add_note(f'This needs cellnet\'s "{extra}" extra: pip install ".[{extra}]".')
+        raise
 
 
 def lacks(owner: str, name: str, known: Iterable[str] | type) -> str:

@@ -9,6 +9,7 @@ from tqdm import tqdm
 
 from cellnet.core import trees
 from cellnet.support.arguments import integer
+from cellnet.support.missing import from_extra
 from cellnet.train._callback import Callback, RunContext, loss_of, step_in_epoch
 
 
@@ -119,7 +120,8 @@ class History(Callback):
 
     def plot(self, *names: str) -> Any:
         """Return a matplotlib figure of these series; by default, of all that are numbers."""
-        from matplotlib import pyplot
+        with from_extra("plot"):
+            from matplotlib import pyplot
 
         names = names or tuple(n for n, v in self.history.items() if isinstance(v[0], float | int))
         if not names or not self.history.keys() >= set(names):

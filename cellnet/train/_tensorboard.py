@@ -11,6 +11,7 @@ import numpy as np
 from cellnet.nn._cell import Cell
 from cellnet.nn._summaries import take_summaries
 from cellnet.support.arguments import file_path, integer, one_of, positive_int
+from cellnet.support.missing import from_extra
 from cellnet.train._callback import Callback, RunContext, loss_of
 from cellnet.train._checkpoints import FileName
 
@@ -45,7 +46,8 @@ class SummaryRecord:
         raise_exception: bool = False,
         export_options: None = None,
     ) -> None:
-        from tensorboardX import SummaryWriter  # type: ignore[import-untyped]
+        with from_extra("tensorboard"):
+            from tensorboardX import SummaryWriter  # type: ignore[import-untyped]
 
         _refuse_options(self, max_file_size=max_file_size, export_options=export_options)
         self.log_dir = os.path.abspath(file_path(self, "log_dir", log_dir))
