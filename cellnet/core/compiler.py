@@ -13,8 +13,9 @@ import numpy as np
 from jax.experimental.serialize_executable import deserialize_and_load, serialize
 
 from cellnet.core.devices import Device
-from cellnet.core.jax_internals import Executable, executable_of, hardware_fingerprint, lower_whole
+from cellnet.core.jax_internals import Executable, executable_of, hardware_fingerprint, lower
 from cellnet.core.settings import config
+from cellnet.kernels.rewrites import CPU_REWRITES
 from cellnet.kernels.target import CPU_COMPILER_OPTIONS
 from cellnet.support.disk_cache import user_cache
 
@@ -24,7 +25,7 @@ _GPU_OPTIONS: dict[str, Any] = {"OFF": None, "ON": {"xla_gpu_deterministic_ops":
 def build(traced: jax.stages.Traced, device: Device) -> Executable:
     """Compile for `device`, unless an earlier process has."""
     _keep_freed_memory()
-    lowered = lower_whole(traced)
+    lowered = lower(traced, CPU_REWRITES if device.is_cpu else {})
     options = CPU_COMPILER_OPTIONS if device.is_cpu else _GPU_OPTIONS[config.deterministic]
     # Processes that share a program compile it together, so none may skip that.
     cache = user_cache() if device.sharding.is_fully_addressable else None

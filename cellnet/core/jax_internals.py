@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from operator import methodcaller
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 from jax._src import callback, debugging, distributed, xla_bridge
-from jax._src.interpreters.mlir import LoweringParameters
+from jax._src.interpreters import mlir
 from jaxlib import _jax, xla_client
 
 _COPY = _jax.HostBufferSemantics.IMMUTABLE_ONLY_DURING_CALL
@@ -60,9 +60,22 @@ def keep_local_runs_on_loopback() -> None:
         )
 
 
-def lower_whole(traced: jax.stages.Traced) -> jax.stages.Lowered:
-    """Lower with the constants in the text. JAX 0.12 would leave out those over 1 KiB."""
-    return traced.lower(_private_parameters=LoweringParameters(hoist_constants_as_args=False))
+def lower(traced: jax.stages.Traced, rewrites: Mapping[Any, Callable[..., Any]]) -> Any:
+    """Lower a function, with each primitive in the form that its rewrite gives, unless `None`."""
+
+    def rule(primitive: Any, context: Any, *operands: Any, **options: Any) -> Any:
+        def rewritten(*arrays: jax.Array) -> Any:
+            result = rewrites[primitive](*arrays, **options)
+            return primitive.bind(*arrays, **options) if result is None else result
+
+        module = context.module_context.replace(lowering_parameters=plain(), lowering_cache=cache)
+        return mlir.lower_fun(rewritten, False)(context.replace(module_context=module), *operands)
+
+    # JAX 0.12 would leave constants over 1 KiB out of the text, which is a program's key on disk.
+    plain = partial(mlir.LoweringParameters, hoist_constants_as_args=False)
+    cache: dict[Any, Any] = {}
+    rules: Any = tuple((primitive, partial(rule, primitive)) for primitive in rewrites)
+    return traced.lower(_private_parameters=plain(override_lowering_rules=rules))
 
 
 class Executable(NamedTuple):

@@ -7,20 +7,20 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from cellnet.kernels.layout import widened
-from cellnet.kernels.reduction import peak, spread, total
+from cellnet.kernels.reduction import peak, total
 
 
 def softmax(x: Array, axis: int = -1) -> Array:
     """Return ``exp(x) / sum(exp(x))`` along ``axis``."""
     shifted, axes = _below_peak(x, axis)
     powers = jnp.exp(shifted)
-    return (powers * spread(1 / total(powers, axes), x.shape)).astype(x.dtype)
+    return (powers * (1 / total(powers, axes))).astype(x.dtype)
 
 
 def log_softmax(x: Array, axis: int = -1) -> Array:
     """Return ``x - log(sum(exp(x)))`` along ``axis``."""
     shifted, axes = _below_peak(x, axis)
-    return (shifted - spread(jnp.log(total(jnp.exp(shifted), axes)), x.shape)).astype(x.dtype)
+    return (shifted - jnp.log(total(jnp.exp(shifted), axes))).astype(x.dtype)
 
 
 def _below_peak(x: Array, axis: int) -> tuple[Array, tuple[int, ...]]:

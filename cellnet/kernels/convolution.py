@@ -1,5 +1,6 @@
 """Convolution in one to three spatial dimensions."""
 
+import math
 import operator
 from functools import reduce
 
@@ -8,9 +9,11 @@ from jax import Array, lax
 
 from cellnet.kernels.convolution_forms import MOST_UNROLLED_TAPS, lowered
 from cellnet.kernels.layout import channels_first, channels_last, widened
-from cellnet.kernels.reduction import VECTOR_LANES, add_bias, spread
+from cellnet.kernels.reduction import VECTOR_LANES, add_bias
 from cellnet.kernels.target import is_alone, materialized, platform
 from cellnet.kernels.windows import Padding, Sizes, Window
+
+SMALLEST_PLANE = 128
 
 
 def convolve(
@@ -31,6 +34,8 @@ def convolve(
         return _by_depth(x, weight, window, bias)
     if is_alone() and _suits_rows(x, weight, window, groups):
         return _by_channel(x, weight, window, bias)
+    if is_alone() and _suits_planes(x, weight, window, groups):
+        return _by_planes(x, weight, window, bias)
     y = lowered(widened(channels_last(x)), widened(weight), window, groups)
     return channels_first(add_bias(y, bias).astype(x.dtype))
 
@@ -49,6 +54,21 @@ def _by_depth(x: Array, weight: Array, window: Window, bias: Array | None) -> Ar
     return channels_first(channels_last(y).reshape(len(x), -1, *y.shape[2:], len(weight)))
 
 
+def _suits_planes(x: Array, weight: Array, window: Window, groups: int) -> bool:
+    """Whether it has one tap, and planes large enough to repay a copy of the weight for each."""
+    positions = math.prod(window.counts(x.shape[2:]))
+    return window.size == groups == 1 and positions >= max(SMALLEST_PLANE, min(weight.shape[:2]))
+
+
+def _by_planes(x: Array, weight: Array, window: Window, bias: Array | None) -> Array:
+    """Multiply the weight by each image's matrix of planes, with no transpose."""
+    (planes,) = window.taps(widened(x).reshape(-1, *x.shape[2:], 1))
+    rows = jnp.broadcast_to(widened(weight).reshape(weight.shape[:2]), (len(x), *weight.shape[:2]))
+    y = materialized(rows) @ planes.reshape(*x.shape[:2], -1)
+    y = y if bias is None else y + bias[:, None]
+    return y.reshape(*y.shape[:2], *planes.shape[1:-1]).astype(x.dtype)
+
+
 def _suits_rows(x: Array, weight: Array, window: Window, groups: int) -> bool:
     """Whether it is depthwise, over rows that are longer than the channels are many."""
     return (
@@ -64,7 +84,7 @@ def _by_channel(x: Array, weight: Array, window: Window, bias: Array | None) -> 
     shape = (*x.shape[:2], *window.counts(x.shape[2:]))
 
     def per_channel(values: Array) -> Array:
-        return spread(values.reshape(-1, *[1] * len(window.shape)), shape)
+        return values.reshape(-1, *[1] * len(window.shape))
 
     taps = window.taps(widened(x).reshape(-1, *x.shape[2:], 1))
     factors = jnp.unstack(materialized(widened(weight).reshape(len(weight), -1).T))

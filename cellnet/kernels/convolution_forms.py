@@ -12,11 +12,12 @@ from functools import partial, reduce
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from cellnet.kernels.dense import linear
-from cellnet.kernels.layout import channels_last
-from cellnet.kernels.reduction import VECTOR_LANES, spread
+from cellnet.kernels.layout import channels_first, channels_last
+from cellnet.kernels.reduction import VECTOR_LANES
 from cellnet.kernels.target import materialized
 from cellnet.kernels.windows import Window
 
@@ -27,6 +28,9 @@ LARGEST_COPIED_PATCH = 32
 # Larger patches still pay while all of them together stay in the cache.
 LARGEST_CACHED_PATCH = 80
 MOST_CACHED_ELEMENTS = 1 << 22
+# A product with this few columns spends its time copying; few positions do not repay the compile.
+MOST_SHIFTED_OUTPUTS = 12
+FEWEST_SHIFTED_POSITIONS = 4096
 # Winograd's transforms pay only when spread over this many channels and output positions.
 FEWEST_WINOGRAD_CHANNELS = 64
 FEWEST_WINOGRAD_POSITIONS = 512
@@ -75,6 +79,8 @@ def _group_by_group(x: Array, weight: Array, window: Window) -> Array:
 @partial(jax.custom_jvp, nondiff_argnums=(2,))
 def _dense(x: Array, weight: Array, window: Window) -> Array:
     positions, patch = len(x) * math.prod(window.counts(x.shape[1:-1])), weight.size // len(weight)
+    if _suits_shifts(x, weight, window):
+        return _by_shifts(x, weight, window)
     fits_cache = patch <= LARGEST_CACHED_PATCH and positions * patch <= MOST_CACHED_ELEMENTS
     if x.shape[-1] < VECTOR_LANES and (patch <= LARGEST_COPIED_PATCH or fits_cache):
         return _by_patches(x, weight, window)
@@ -98,6 +104,40 @@ def _dense_jvp(
         lambda w: _by_strips(x, materialized(w), window), (weight,), (d_weight,)
     )
     return y, by_input(d_x, weight, window) + from_weight
+
+
+def _suits_shifts(x: Array, weight: Array, window: Window) -> bool:
+    counts = window.counts(x.shape[1:-1])
+    return (
+        max(window.stride) == 1
+        and len(weight) <= MOST_SHIFTED_OUTPUTS
+        and weight.size // len(weight) <= LARGEST_CACHED_PATCH
+        and len(x) * math.prod(counts) >= FEWEST_SHIFTED_POSITIONS
+        and counts[-1] >= max(window.spans[-1], VECTOR_LANES)
+    )
+
+
+def _by_shifts(x: Array, weight: Array, window: Window) -> Array:
+    """Add up shifts of each channel's flattened plane, for a stride of 1.
+
+    That also computes the windows that wrap round a row's end, but keeps the loop long.
+    """
+    counts, x = window.counts(x.shape[1:-1]), window.padded(x)
+    space = x.shape[1:-1]
+    steps = np.cumprod([1, *space[:0:-1]])[::-1]
+    shifts = [
+        int(np.multiply(place, window.dilation) @ steps) for place in np.ndindex(*window.shape)
+    ]
+    length = counts[0] * int(steps[0])
+    planes = channels_first(x).reshape(len(x), x.shape[-1], -1)
+    planes = materialized(
+        jnp.pad(planes, ((0, 0), (0, 0), (0, shifts[-1] + length - math.prod(space))))
+    )
+    taps = (planes[:, c : c + 1, n : n + length] for c in range(x.shape[-1]) for n in shifts)
+    factors = jnp.unstack(weight.reshape(1, len(weight), -1, 1), axis=2)
+    y = materialized(reduce(operator.add, map(operator.mul, taps, factors)))
+    y = y.reshape(*y.shape[:2], counts[0], *space[1:])
+    return channels_last(y[(..., *map(slice, counts))])
 
 
 def _by_patches(x: Array, weight: Array, window: Window) -> Array:
@@ -164,5 +204,4 @@ def _depthwise(x: Array, weight: Array, window: Window) -> Array:
     """Add up shifted copies of the input, each scaled by one tap's weights."""
     taps = window.taps(jnp.repeat(x, len(weight) // x.shape[-1], -1))
     factors = jnp.unstack(materialized(_rows(weight).T))
-    terms = (tap * spread(factor, tap.shape) for tap, factor in zip(taps, factors, strict=True))
-    return materialized(reduce(operator.add, terms))
+    return materialized(reduce(operator.add, map(operator.mul, taps, factors)))

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from cellnet.kernels.reduction import FEWEST_FOLDED_ELEMENTS, folded
+from cellnet.kernels.reduction import FEWEST_FOLDED_ELEMENTS
 from cellnet.kernels.target import materialized, platform
 from cellnet.kernels.trigonometry import cos, sin
 
@@ -37,9 +37,7 @@ def _instead_of(plain: Formula, where: Formula | None = None) -> Callable[[Formu
         def quick(*arrays: Array) -> Any:
             if where is None:
                 return wide(*arrays)
-            holds = where(*arrays)
-            holds = folded(jnp.all, holds, tuple(range(holds.ndim))).reshape(())
-            return lax.cond(holds, wide, plain, *arrays)
+            return lax.cond(where(*arrays).all(), wide, plain, *arrays)
 
         quick.defjvp(lambda arrays, tangents: (quick(*arrays), jax.jvp(plain, arrays, tangents)[1]))
 

@@ -10,7 +10,7 @@ import math
 from jax import Array, lax
 
 from cellnet.kernels.layout import channels_first, channels_last, widened
-from cellnet.kernels.reduction import Axes, average, spread
+from cellnet.kernels.reduction import Axes, average
 from cellnet.kernels.target import is_alone, materialized
 
 
@@ -44,7 +44,7 @@ def batch_norm_inference(
 ) -> Array:
     """Normalize each channel of ``(batch, channels, *space)`` by the given statistics."""
     wide = widened(channels_last(x))
-    centred = wide - spread(mean, wide.shape)
+    centred = wide - mean
     y = _rescale(centred, scale, shift, 0, widened(variance), epsilon)
     return channels_first(y).astype(x.dtype)
 
@@ -58,7 +58,7 @@ def _rescale(
     epsilon: Array | float,
 ) -> Array:
     gain = scale * lax.rsqrt(variance + epsilon)
-    return x * spread(gain, x.shape) + spread(shift - mean * gain, x.shape)
+    return x * gain + (shift - mean * gain)
 
 
 def layer_norm(
@@ -66,7 +66,7 @@ def layer_norm(
 ) -> Array:
     """Normalize the axes from ``begin_axis`` on; ``scale`` and ``shift`` broadcast to ``x``."""
     normal, _, _ = _standardized(x, tuple(range(begin_axis % x.ndim, x.ndim)), epsilon)
-    return (normal * spread(scale, x.shape) + spread(shift, x.shape)).astype(x.dtype)
+    return (normal * scale + shift).astype(x.dtype)
 
 
 def group_norm(
@@ -80,13 +80,13 @@ def group_norm(
     planes = (*x.shape[:2], math.prod(x.shape[2:]))
     grouped = x.reshape(x.shape[0], groups, math.prod(planes[1:]) // groups)
     normal, mean, variance = _standardized(grouped, (2,), epsilon)
-    y = normal.reshape(planes) * spread(scale[:, None], planes) + spread(shift[:, None], planes)
+    y = normal.reshape(planes) * scale[:, None] + shift[:, None]
     return y.reshape(x.shape).astype(x.dtype), mean[..., 0], variance[..., 0]
 
 
 def _standardized(x: Array, axes: Axes, epsilon: Array | float) -> tuple[Array, Array, Array]:
     wide = materialized(widened(x))
     mean = average(wide, axes)
-    centred = wide - spread(mean, x.shape)
+    centred = wide - mean
     variance = average(centred * centred, axes)
-    return centred * spread(lax.rsqrt(variance + epsilon), x.shape), mean, variance
+    return centred * lax.rsqrt(variance + epsilon), mean, variance

@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.custom_derivatives import SymbolicZero
 
 from cellnet.kernels.dense import linear
 from cellnet.kernels.layout import widened
-from cellnet.kernels.reduction import add_bias
 from cellnet.kernels.target import materialized
 
 Kind = Literal["lstm", "gru", "tanh", "relu"]
@@ -86,6 +86,20 @@ def _squash(x: Array, slope: np.ndarray | float) -> Array:
     return materialized(jnp.tanh(x * slope)) * slope + (1 - slope)
 
 
+@jax.custom_jvp
+def _hidden_product(h: Array, weight: Array, transposed: Array) -> Array:
+    return h @ transposed
+
+
+@partial(_hidden_product.defjvp, symbolic_zeros=True)
+def _hidden_product_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    """Have the gradient read ``weight``, so that neither loop transposes anything."""
+    (h, weight, transposed), (d_h, _, d_transposed) = primals, tangents
+    y = _hidden_product(h, weight, transposed)
+    d_y = jnp.zeros_like(y) if isinstance(d_h, SymbolicZero) else jnp.inner(d_h, weight)
+    return y, d_y if isinstance(d_transposed, SymbolicZero) else d_y + h @ d_transposed
+
+
 def _loop(
     kind: Kind,
     reverse: bool,
@@ -103,7 +117,7 @@ def _loop(
 
     def step(state: State, inputs: tuple[Array, Array | None, Array | None]) -> tuple[State, Array]:
         a, live, extra = inputs
-        b = state[0] @ transposed + biases[1]
+        b = _hidden_product(state[0], weight, transposed) + biases[1]
         new = advance(_sums(kind, a + biases[0], b if extra is None else b + extra), state)
         if live is not None:
             new = tuple(jnp.where(live, *pair) for pair in zip(new, state, strict=True))
@@ -145,9 +159,7 @@ def _scan_jvp(
     previous = (
         jnp.concatenate([outputs, first])[1:] if reverse else jnp.concatenate([first, outputs])[:-1]
     )
-    # Through `jax.jvp`, so that the gradients take the fast forms of `linear` and `add_bias`.
-    _, d_input = jax.jvp(add_bias, (from_input, biases[0]), (d_input, d_biases[0]))
-    _, d_hidden = jax.jvp(partial(linear, previous), (weight, biases[1]), (d_weight, d_biases[1]))
+    d_input, d_hidden = d_input + d_biases[0], jnp.inner(previous, d_weight) + d_biases[1]
     if extra is None:
         return result, push(d_input + d_hidden, d_state, None)
     return result, push(d_input, d_state, d_hidden)

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from cellnet.kernels.reduction import FEWEST_FOLDED_ELEMENTS, folded
+from cellnet.kernels.reduction import FEWEST_FOLDED_ELEMENTS
 from cellnet.kernels.target import platform
 
 # Pi in two parts. The first has 33 bits, so its products up to `_LARGEST` are exact.
@@ -43,7 +43,7 @@ def _wave(x: Array, cosine: bool) -> Array:
         value = (near * series).astype(x.dtype)
         return jnp.where(turns.astype(jnp.int32) & 1, -value, value)
 
-    moderate = folded(jnp.all, jnp.abs(x) < _LARGEST, tuple(range(x.ndim))).reshape(())
+    moderate = (jnp.abs(x) < _LARGEST).all()
     return jnp.asarray(lax.cond(moderate, polynomial, jnp.cos if cosine else jnp.sin, x))
 
 

@@ -13,7 +13,7 @@ from cellnet.core.dispatch import Operand, op
 from cellnet.core.random import as_jax_key
 from cellnet.core.tensor import Tensor
 from cellnet.kernels.activation import log_softmax, softmax
-from cellnet.kernels.reduction import peak, spread, total
+from cellnet.kernels.reduction import peak, total
 from cellnet.ops._loss_parts import is_label, paired, pick, reduced
 from cellnet.ops._operands import check_integers, check_shape, wide_floats
 
@@ -289,7 +289,7 @@ def _by_index(
         # Without smoothing, the log-probabilities of the other classes are never computed.
         top = peak(x, (axis,))
         log_total = jnp.log(total(jnp.exp(x - top), (axis,)))
-        picked, x = picked - top - log_total, x - top - spread(log_total, x.shape)
+        picked, x = picked - top - log_total, x - top - log_total
     shares = jnp.ones_like(picked)
     if weight is not None:
         shares = weight.astype(x.dtype).at[labels.astype(jnp.int32)].get(mode="clip")

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from cellnet.core import dtypes
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.dtypes import DType
-from cellnet.kernels.reduction import folded, total
+from cellnet.kernels.reduction import kept, total
 from cellnet.ops._axes import Axes, as_axis, count, over
 from cellnet.ops._promotion import fitted, promote
 
@@ -130,7 +130,7 @@ def extreme(pick: Pick, x: jax.Array, axes: tuple[int, ...]) -> jax.Array:
     """Reduce with `jnp.max` or `jnp.min`, keeping the axes."""
     if not count(x, axes):
         raise ValueError(f"cannot choose among no elements: axes {axes} of shape {x.shape}.")
-    return folded(pick, x, axes)
+    return kept(pick, x, axes)
 
 
 @extreme.defjvp
@@ -153,7 +153,7 @@ def _indices(pick: Pick, x: jax.Array, axis: int | None, keepdims: bool) -> jax.
     def first(x: jax.Array, axes: tuple[int, ...]) -> jax.Array:
         positions = jax.lax.broadcasted_iota(dtypes.int32, x.shape, axes[0])
         chosen = _matches(x, extreme(pick, x, axes))
-        return folded(jnp.min, jnp.where(chosen, positions, x.shape[axes[0]]), axes)
+        return kept(jnp.min, jnp.where(chosen, positions, x.shape[axes[0]]), axes)
 
     x = jax.lax.stop_gradient(x)
     if axis is None or not x.ndim:

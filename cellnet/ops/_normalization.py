@@ -14,7 +14,7 @@ from cellnet.core.tensor import Tensor
 from cellnet.core.writes import assign
 from cellnet.kernels import normalization as kernel
 from cellnet.kernels.layout import channels_first, channels_last, widened
-from cellnet.kernels.reduction import average, spread, total
+from cellnet.kernels.reduction import average, total
 from cellnet.ops._axes import as_axis
 from cellnet.ops._norms import _vector_norm
 from cellnet.ops._operands import float_input, require_images, require_input, require_shapes
@@ -255,7 +255,7 @@ def _rms_norm(x: Operand, gamma: Operand, epsilon: Operand = 1e-6) -> tuple[jax.
     _require_trailing(x, gamma.shape)
     wide = widened(float_input(x))
     rstd = lax.rsqrt(average(wide * wide, tuple(range(x.ndim - gamma.ndim, x.ndim))) + epsilon)
-    y = wide * spread(rstd, x.shape) * spread(gamma.astype(wide.dtype), x.shape)
+    y = wide * rstd * gamma.astype(wide.dtype)
     return y.astype(x.dtype), rstd
 
 
@@ -273,7 +273,7 @@ def l2_normalize(x: Operand, axis: int | Sequence[int] = 0, epsilon: Operand = 1
     """Return `x / sqrt(max(sum(x ** 2), epsilon))` along `axis`, as `ops.L2Normalize` does."""
     wide = widened(float_input(x))
     squares = jnp.maximum(total(wide * wide, normalize_axis_tuple(axis, x.ndim)), epsilon)
-    return (wide * spread(lax.rsqrt(squares), x.shape)).astype(x.dtype)
+    return (wide * lax.rsqrt(squares)).astype(x.dtype)
 
 
 @op

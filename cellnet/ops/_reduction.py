@@ -11,7 +11,7 @@ from cellnet.core.dispatch import Operand, op
 from cellnet.core.dtypes import DTypeLike
 from cellnet.core.tensor import Tensor
 from cellnet.kernels.layout import widened
-from cellnet.kernels.reduction import average, folded, peak, total
+from cellnet.kernels.reduction import average, kept, peak, total
 from cellnet.ops._axes import Axes, as_axes, count, over
 from cellnet.ops._operands import check_broadcasts
 from cellnet.ops._promotion import accumulable, converted, floating
@@ -100,19 +100,19 @@ def prod(
 ) -> jax.Array:
     """Multiply over `axis`. Booleans and integers are multiplied as int64."""
     x = accumulable(input, dtype)
-    return over(functools.partial(folded, jnp.prod), x, axis, keep_dims).astype(x.dtype)
+    return over(functools.partial(kept, jnp.prod), x, axis, keep_dims).astype(x.dtype)
 
 
 @op
 def all(input: Operand, axis: Axes = None, keep_dims: bool = False) -> jax.Array:
     """Return whether every element over `axis` is nonzero."""
-    return over(functools.partial(folded, jnp.all), input.astype(bool), axis, keep_dims)
+    return over(functools.partial(kept, jnp.all), input.astype(bool), axis, keep_dims)
 
 
 @op
 def any(input: Operand, axis: Axes = None, keep_dims: bool = False) -> jax.Array:
     """Return whether some element over `axis` is nonzero."""
-    return over(functools.partial(folded, jnp.any), input.astype(bool), axis, keep_dims)
+    return over(functools.partial(kept, jnp.any), input.astype(bool), axis, keep_dims)
 
 
 @op

@@ -15,7 +15,7 @@ from cellnet.core import dtypes
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.tensor import Tensor
 from cellnet.kernels.layout import widened
-from cellnet.kernels.reduction import folded, total
+from cellnet.kernels.reduction import kept, total
 from cellnet.ops._axes import Axes, over
 from cellnet.ops._extremes import extreme
 from cellnet.ops._promotion import promote
@@ -28,7 +28,7 @@ class _Reduction(Protocol):
 
 
 def _reduction(ufunc: str, kernel: _Kernel | None = None) -> _Reduction:
-    reduce = kernel or functools.partial(folded, getattr(jnp, ufunc).reduce)
+    reduce = kernel or functools.partial(kept, getattr(jnp, ufunc).reduce)
 
     def function(x: Operand, dims: Axes = (), keepdims: bool = False) -> jax.Array:
         (x,) = promote(x.astype(bool) if ufunc.startswith("logical") else x)

@@ -3,6 +3,8 @@
 import jax
 import numpy as np
 
+from cellnet.core.jax_internals import lower
+from cellnet.kernels.rewrites import CPU_REWRITES
 from cellnet.kernels.target import CPU_COMPILER_OPTIONS, TARGET
 
 
@@ -11,12 +13,12 @@ def normal(*shapes, dtype=np.float64):
     return [rng.standard_normal(shape).astype(dtype) for shape in shapes]
 
 
-def run(function, *arguments, target="cpu"):
+def run(function, *arguments, target="cpu", rewrites=CPU_REWRITES):
     token = TARGET.set(target)
     try:
         with jax.enable_x64(True):
-            compiled = jax.jit(lambda *a: function(*a), compiler_options=CPU_COMPILER_OPTIONS)
-            return jax.device_get(compiled(*arguments))
+            lowered = lower(jax.jit(lambda *a: function(*a)).trace(*arguments), rewrites)
+            return jax.device_get(lowered.compile(CPU_COMPILER_OPTIONS)(*arguments))
     finally:
         TARGET.reset(token)
 
@@ -44,7 +46,7 @@ def assert_close(actual, expected, tolerance=1e-9):
 
 def assert_matches(kernel, formula, *arguments, target="cpu", tolerance=1e-9):
     actual = run(with_gradients(kernel), *arguments, target=target)
-    assert_close(actual, run(with_gradients(formula), *arguments), tolerance)
+    assert_close(actual, run(with_gradients(formula), *arguments, rewrites={}), tolerance)
 
 
 def assert_transforms_match(kernel, formula, *arguments):
@@ -57,7 +59,8 @@ def assert_transforms_match(kernel, formula, *arguments):
             jax.vmap(function)(*(jax.numpy.stack([x, x / 2]) for x in a)),
         )
 
-    assert_close(run(transformed(kernel), *arguments), run(transformed(formula), *arguments))
+    expected = run(transformed(formula), *arguments, rewrites={})
+    assert_close(run(transformed(kernel), *arguments), expected)
 
 
 def assert_keeps_dtype(kernel, *shapes):

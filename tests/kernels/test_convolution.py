@@ -42,6 +42,9 @@ CASES = {
     "full-batch": ((8, 8, 5, 4), (3, 8, 3, 2), (2, 1), ((1, 1), (0, 1)), (1, 1), 1),
     "depth": ((2, 3, 7, 5, 6), (4, 3, 3, 2, 3), (2, 1, 2), ((2, -1), (0, 1), (1, 2)), (2, 1, 1), 1),
     "long-rows": ((2, 3, 6, 18), (3, 1, 3, 2), (2, 1), ((1, 1), (2, -1)), (1, 2), 3),
+    "shifts": ((3, 2, 41, 38), (5, 2, 3, 2), (1, 1), ((1, 2), (2, -1)), (2, 3), 1),
+    "shifts-1d": ((2, 3, 2100), (2, 3, 4), (1,), ((0, 1),), (2,), 1),
+    "planes": ((2, 4, 25, 14), (5, 4, 1, 1), (2, 1), ((1, 0), (0, -2)), (1, 1), 1),
     "empty-batch": ((0, 3, 5, 5), (4, 3, 3, 3), (1, 1), ((1, 1), (1, 1)), (1, 1), 1),
 }
 
@@ -71,11 +74,19 @@ def test_winograd_is_as_accurate_as_the_direct_sum():
     assert np.std(run(kernel, *single) - exact) < 1.5 * np.std(run(formula, *single) - exact)
 
 
-def test_a_depthwise_one_alone_keeps_its_channels_first():
-    kernel, formula, *arguments = case("long-rows")
+@pytest.mark.parametrize("name", ["long-rows", "planes"])
+def test_alone_these_keep_their_channels_first(name):
+    kernel, formula, *arguments = case(name)
     with traced_as(ALONE, True):
         assert "(0, 3, 1, 2)" not in str(jax.make_jaxpr(kernel)(*arguments))
         assert_matches(kernel, formula, *arguments)
+
+
+@pytest.mark.parametrize("name", ["shifts", "shifts-1d"])
+def test_few_outputs_need_no_product(name):
+    kernel, _, *arguments = case(name)
+    program = str(jax.make_jaxpr(kernel)(*arguments))
+    assert "dot_general" not in program and "conv_general_dilated" not in program
 
 
 def test_other_platforms():
@@ -93,7 +104,7 @@ def test_dtype_is_kept(name):
     assert_keeps_dtype(kernel, *(x.shape for x in arguments))
 
 
-@pytest.mark.parametrize("name", ["patches-2d", "depthwise", "winograd"])
+@pytest.mark.parametrize("name", ["patches-2d", "depthwise", "winograd", "shifts"])
 def test_nan_reaches_only_the_windows_that_hold_it(name):
     kernel, formula, x, weight, bias = case(name)
     x[0, 0, 3, 3] = np.nan

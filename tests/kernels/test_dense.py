@@ -4,7 +4,9 @@ import jax
 import numpy as np
 import pytest
 
+from cellnet.core.jax_internals import lower
 from cellnet.kernels.dense import linear
+from cellnet.kernels.rewrites import CPU_REWRITES
 from cellnet.kernels.target import CPU_COMPILER_OPTIONS
 from tests.kernels.oracle import assert_keeps_dtype, assert_matches, assert_transforms_match, normal
 
@@ -33,5 +35,6 @@ def test_a_large_weight_is_updated_without_a_copy():
         return [weight - gradient for weight, gradient in zip(weights, gradients, strict=True)]
 
     x, *weights = normal((8, 256), (256, 256), (256, 256), dtype=np.float32)
-    program = jax.jit(step, donate_argnums=0).lower(weights, x).compile(CPU_COMPILER_OPTIONS)
+    traced = jax.jit(step, donate_argnums=0).trace(weights, x)
+    program = lower(traced, CPU_REWRITES).compile(CPU_COMPILER_OPTIONS)
     assert not re.search(r"f32\[256,256\]\S* copy\(%weights", program.as_text())
