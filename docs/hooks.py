@@ -19,6 +19,7 @@ REFERENCE = {
     "cellnet": r"core\.(?!dispatch)|graph|transforms\.(?!control)|debug|ops\._(construction|ufunc)"
     r"|train\._summary|parallel\._context",
     "cellnet.nn": r"nn",
+    "cellnet.nn.probability.distribution": r"nn",
     "cellnet.ops": r"ops|transforms\.control|core\.dispatch|compat\.(\w*operators|respelled)",
     "cellnet.initializers": r"initializers",
     "cellnet.common.initializer": r"initializers",
@@ -40,6 +41,7 @@ REFERENCE = {
 INHERITED = "inherited_members: true"  # from private bases
 OPTIONS = {
     "cellnet.nn.Cell": INHERITED,
+    "cellnet.nn.probability.distribution.Normal": INHERITED,
     "cellnet.dataset.Dataset": INHERITED,
     # Its arguments are those of `__new__`, and its methods are for cellnet's own use.
     "cellnet.parallel.Mesh": "docstring_options: {warnings: false}, members: false",

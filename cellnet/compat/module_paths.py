@@ -31,6 +31,7 @@ HOMES: dict[str, tuple[str, ...]] = {
     "dataset.audio.transforms": ("dataset.audio",),
     "dataset.audio.utils": ("dataset.audio",),
     "dataset.config": (),
+    "dataset.context": ("context",),
     "dataset.core": ("dataset",),
     "dataset.core.config": ("dataset.config",),
     "dataset.core.validator_helpers": ("compat.private_names",),

@@ -55,7 +55,8 @@ def script_of(member):
             compile(source, "example", "eval")
             source = f"_show(\n{source})\n" if example.want else source
         lines.append(source)
-    script = "".join(lines)
+    # Inputs get a stream of their own, since MindSpore's initializers draw from NumPy's.
+    script = re.sub(r"\bnp\.random\.(?!default_rng|RandomState)", "_inputs.", "".join(lines))
     return script if script and not OUTSIDE.search(script) else None
 
 
@@ -90,8 +91,8 @@ def run(script, seed=1):
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         Path("example.py").write_text(script)
         library.set_seed(seed)
-        np.random.seed(0)
-        builtins._show = show
+        np.random.seed(seed - 1)
+        builtins._show, builtins._inputs = show, np.random.RandomState(0)
         try:
             runpy.run_path(str(Path("example.py").resolve()), {"print": show}, "__main__")
         finally:

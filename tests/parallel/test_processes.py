@@ -150,6 +150,7 @@ def test_a_process_alone_is_a_run_of_one(mode):
     assert found == worker.normalized_training(nn.BatchNorm1d, lambda rows: rows)
     x = cn.Tensor([1.0, 2.0])
     assert ops.AllReduce()(x).tolist() == ops.AllGather()(x).tolist() == [1, 2]
+    cn.jit(lambda x: mint.distributed.all_reduce(x, async_op=True).wait(), fullgraph=True)(x)
     assert nn.DistributedGradReducer([], True, 4)((x,))[0].tolist() == [0.25, 0.5]
 
 

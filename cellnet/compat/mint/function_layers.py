@@ -10,32 +10,10 @@ from cellnet.core.tensor import Tensor
 from cellnet.ops._sliding import PerAxis
 
 __all__ = [
-    "ELU",
-    "GELU",
-    "GLU",
-    "AvgPool1d",
-    "AvgPool2d",
-    "AvgPool3d",
-    "BCEWithLogitsLoss",
-    "Dropout",
-    "Dropout2d",
-    "Hardtanh",
-    "KLDivLoss",
-    "L1Loss",
-    "LeakyReLU",
-    "MSELoss",
-    "MaxPool2d",
-    "ReLU6",
-    "SiLU",
-    "SmoothL1Loss",
-    "Softmax",
-    "Threshold",
-    "Unfold",
-    "Upsample",
-    "UpsamplingBilinear2d",
-    "UpsamplingNearest2d",
-    "ZeroPad1d",
-    "ZeroPad3d",
+    "ELU", "GELU", "GLU", "AvgPool1d", "AvgPool2d", "AvgPool3d", "BCEWithLogitsLoss", "Dropout",
+    "Dropout2d", "Hardtanh", "KLDivLoss", "L1Loss", "LeakyReLU", "MSELoss", "MaxPool2d", "ReLU6",
+    "SiLU", "SmoothL1Loss", "Softmax", "Threshold", "Unfold", "Upsample", "UpsamplingBilinear2d",
+    "UpsamplingNearest2d", "ZeroPad1d", "ZeroPad3d",
 ]  # fmt: skip
 
 

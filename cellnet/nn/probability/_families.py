@@ -65,6 +65,9 @@ class Normal(Family):
 
     mode = mean
 
+    def sd(self, *parameters: A) -> A:
+        return parameters[1]
+
     def var(self, mean: A, sd: A) -> A:
         return sd * sd
 
