@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
     from cellnet.core.checks import Rule
-    from cellnet.core.journal import Journal
     from cellnet.core.plan import Plan
     from cellnet.core.tape import Tape
     from cellnet.core.tensor import Tensor
@@ -42,6 +41,15 @@ class Recorder(Protocol):
     def paused(self) -> AbstractContextManager[None]: ...
 
 
+class Listener(Protocol):
+    """Hears of tensors that are about to be written. `cellnet.transforms.journal` implements it."""
+
+    owner: int
+
+    def note(self, targets: Sequence[Tensor]) -> None: ...
+    def give_up(self) -> None: ...
+
+
 _write_locks: weakref.WeakSet[threading.RLock] = weakref.WeakSet()
 _all_threads = threading.RLock()
 
@@ -50,7 +58,7 @@ class _ThreadState(threading.local):
     def __init__(self) -> None:
         self.record: Recorder | None = None
         self.tape: Tape | None = None
-        self.journal: Journal | None = None
+        self.journal: Listener | None = None
         self.frozen = False  # inside `no_grad`
         self.tracing = False  # inside an op's own function
         self.unread_checks: deque[tuple[Any, Sequence[Rule]]] = deque()

@@ -57,11 +57,22 @@ def unflatten(structure: Structure, leaves: Iterator[Any]) -> Any:
     return record
 
 
-def tensors_in(tree: Any) -> list[Tensor]:
-    """List the Tensors in a tree."""
+def leaves_of(tree: Any) -> list[Any]:
+    """List the leaves of a tree."""
     leaves: list[Any] = []
     flatten(tree, leaves)
-    return [leaf for leaf in leaves if isinstance(leaf, Tensor)]
+    return leaves
+
+
+def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
+    """Rebuild a tree with `function` applied to each leaf."""
+    leaves: list[Any] = []
+    return unflatten(flatten(tree, leaves), map(function, leaves))
+
+
+def tensors_in(tree: Any) -> list[Tensor]:
+    """List the Tensors in a tree."""
+    return [leaf for leaf in leaves_of(tree) if isinstance(leaf, Tensor)]
 
 
 def map_tensors(function: Callable[[Tensor], Any], tree: Any) -> Any:

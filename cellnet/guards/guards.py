@@ -1,4 +1,4 @@
-"""Guards: facts about Python's state that a graph relies on, checked before each use of it."""
+"""Guards: the facts that a graph relies on, joined into one quick check for each use of it."""
 
 from __future__ import annotations
 

@@ -48,13 +48,15 @@ class Place(NamedTuple):
 
     def read(self) -> Any:
         """Return the value there, or `MISSING`."""
-        with suppress(LookupError, AttributeError, ValueError):
+        holder, key = self.holder, self.key
+        try:
             if not self.is_item:
-                return getattr(self.holder, self.key)
-            if isinstance(self.holder, dict):
-                return dict.get(self.holder, self.key, MISSING)
-            return built_in_base(type(self.holder)).__getitem__(self.holder, self.key)
-        return MISSING
+                return getattr(holder, key)
+            if isinstance(holder, dict):
+                return dict.get(holder, key, MISSING)
+            return built_in_base(type(holder)).__getitem__(holder, key)
+        except (LookupError, AttributeError, ValueError):
+            return MISSING
 
     def write(self, value: Any) -> None:
         """Put a value there, or remove it with `MISSING`. No method of the user's runs."""

@@ -1,7 +1,7 @@
-"""Finding the Python state that a call can reach, to guard it and to see what the call changed.
+"""The walk over the Python state that a call can reach, with a rule for each kind of object.
 
-The walk follows closures, globals, classes, containers, and those attributes that some reachable
-user code names.
+It follows closures, globals, classes, containers, and those attributes that some reachable user
+code names.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
@@ -29,6 +29,7 @@ from cellnet.core.settings import config
 from cellnet.core.tape import hooked
 from cellnet.core.tensor import Tensor
 from cellnet.guards.effects import is_impure_builtin
+from cellnet.guards.findings import Findings
 from cellnet.guards.libraries import (
     DICT_VIEWS,
     GENERATORS,
@@ -40,27 +41,19 @@ from cellnet.guards.libraries import (
     works_on_attributes,
 )
 from cellnet.guards.names import Code, names_in
-from cellnet.guards.places import MISSING, Place, Probe, reference, tensor_probe
+from cellnet.guards.namespaces import Namespaces, is_data
+from cellnet.guards.places import Place, Probe, reference, tensor_probe
 from cellnet.guards.tracked import Opaque, Tracked
-from cellnet.guards.values import MAX_ARRAY_BYTES, array_key, is_atom, same
+from cellnet.guards.values import MAX_ARRAY_BYTES, array_key, is_atom
 from cellnet.support.tracebacks import Origin, is_built_in, origin_of
 
 MAX_PLACES = 100_000
 
-_IMPLICIT = frozenset({"__call__", "__getattr__", "__getitem__", "__iter__", "__len__", "__bool__"})
 _BARE = frozenset({type(None), bool, float, str})  # the commonest values with nothing behind them
 _MEMO_ENTRIES = 16  # how many of a memo's entries are guarded, to notice that it was cleared
 
 
-class _Namespace(NamedTuple):
-    """The attributes of an object, class or module. `pick` chooses those that matter so far."""
-
-    entries: Mapping[str, Any]
-    pick: Callable[[], Iterable[str]]
-    place: Callable[[str], Place]
-
-
-class Snapshot:
+class Snapshot(Findings):
     """The state reachable from some roots, at one moment.
 
     Args:
@@ -77,52 +70,31 @@ class Snapshot:
     """
 
     def __init__(self, roots: Iterable[Any], skip: Collection[tuple[int, Any]] = ()) -> None:
-        self.places: dict[tuple[int, Any], tuple[Place, Any]] = {}
-        self.probes: list[Probe] = []
+        super().__init__(skip)
         self.objects: dict[int, Any] = {}
         self.integers: set[int] = set()
         self.codes: set[types.CodeType] = set()
-        self.names = set(_IMPLICIT)
         self.memos: list[Probe] = []
         self.obstacle: str | None = None
-        self.skipped: set[tuple[int, Any]] = set()
-        self._skip = skip
-        self._dotted: set[str] = set()
-        self._computed = False
-        self._optional = False
+        self._namespaces = Namespaces()
+        self.names = self._namespaces.names
+        self._generators: list[Probe] = []
         self._extensible: list[tuple[dict[str, Any], str]] = []
-        self._namespaces: list[_Namespace] = []
-        self._copies: list[tuple[dict[Any, Any], dict[Any, Any], Callable[[Any], Place]]] = []
-        self._contents: list[Probe] = []
         self._queue: list[tuple[Any, str]] = [(root, "an argument") for root in roots]
         for name in ("dtype", "device", "allow_tf32", "autocast", "mode"):
             self._guard(Place(config, name, "setting.", is_item=False))
-        self._probe(tuple, hooked, "the set of tensors with hooks", quiet=True)
+        self.rely(tuple, hooked, "the set of tensors with hooks", quiet=True)
         self._queue += [(each, "a tensor with a hook") for each in list(hooked.values())]
         self._walk()
-        self._namespaces.clear()  # they refer back to this snapshot, which should not linger
-        if "random" in self.names or self._computed:  # otherwise a draw is another thread's
-            self._contents.append(_generator_probe(np.random.mtrand._rand, "np.random"))
-        for entries, owner in self._extensible if self._optional else ():
-            self._probe(len, entries, f"the attributes of {owner}")
-
-    def changes(self) -> tuple[list[tuple[Place, Any]], str | None]:
-        """Return the places changed since, with what they held, and any other change's name."""
-        changed = {
-            identity: (place, value)
-            for identity, (place, value) in self.places.items()
-            if not same(place.read(), value)
-        }
-        for entries, before, place_of in self._copies:
-            for key in entries.keys() | before.keys():
-                value = before.get(key, MISSING)
-                if not same(dict.get(entries, key, MISSING), value):
-                    changed.setdefault((id(entries), key), (place_of(key), value))
-        other = next((probe.owner for probe in self._contents if not probe.holds()), None)
-        return list(changed.values()), other
+        if "seed" in self.names:  # seeding again leaves the same state, yet is an effect
+            self.probes += self._generators
+        # Where no code can name the global generator, a draw from it is another thread's.
+        if "random" in self.names or self._namespaces.computed:
+            self.watch(_generator_probe(np.random.mtrand._rand, "np.random"))
+        for entries, owner in self._extensible if self._namespaces.optional else ():
+            self.rely(len, entries, f"the attributes of {owner}")
 
     def _walk(self) -> None:
-        # New code brings new names, which open more of the namespaces already met.
         while self._queue and self.obstacle is None:
             while self._queue and self.obstacle is None:
                 value, owner = self._queue.pop()
@@ -133,26 +105,14 @@ class Snapshot:
                         self._visit(value, owner)
                     except Exception as error:  # its own methods may do anything
                         self.obstacle = f"can reach {owner}, which cannot be inspected ({error!r})"
-            for entries, pick, place in self._namespaces:
-                for name in pick():
-                    if (id(entries), name) not in self.places:
-                        self._guard(place(name))
+            for place in self._namespaces.places(self.places):
+                self._guard(place)
 
-    def _guard(self, place: Place, *, follow: bool = True) -> None:
-        if place.identity in self._skip:
-            self.skipped.add(place.identity)
-        if place.identity in self.places or place.identity in self._skip:
-            return
-        value = place.read()
-        self.places[place.identity] = place, value
-        if follow and type(value) not in _BARE:
+    def _guard(self, place: Place) -> None:
+        """Rely on what a place holds, and walk on from there."""
+        value = self.note(place)
+        if type(value) not in _BARE:
             self._queue.append((value, str(place)))
-
-    def _probe(
-        self, measure: Callable[[Any], Any], subject: Any, owner: str, **flags: bool
-    ) -> Probe:
-        self.probes.append(Probe(measure, subject, measure(subject), owner, **flags))
-        return self.probes[-1]
 
     def _visit(self, value: Any, owner: str) -> None:
         kind = type(value)
@@ -178,7 +138,7 @@ class Snapshot:
         elif isinstance(value, DICT_VIEWS):
             self._queue += [(each, owner) for each in gc.get_referents(value)]
         elif kind in (operator.attrgetter, operator.methodcaller):
-            self._computed = True
+            self._namespaces.computed = True
         elif isinstance(value, weakref.ref):
             self._queue.append((value(), owner))
         elif isinstance(value, types.ModuleType):
@@ -186,10 +146,8 @@ class Snapshot:
         elif isinstance(value, type):
             self._visit_class(value)
         elif isinstance(value, GENERATORS):
-            probe = _generator_probe(value, owner)
-            self._contents.append(probe)
-            if "seed" in self.names:  # seeding again leaves the same state, yet is an effect
-                self.probes.append(probe)
+            self._generators.append(_generator_probe(value, owner))
+            self.watch(self._generators[-1])
         elif isinstance(value, Iterator):
             self.obstacle = f"can advance the iterator {owner}"
         else:
@@ -207,17 +165,17 @@ class Snapshot:
         if tensor._is_state or tensor._hooks:
             self._guard(Place(tensor, "_hooks", f"{owner}.", is_item=False, quiet=True))
         self.probes.append(tensor_probe(tensor, owner))
-        self._contents.append(self.probes[-1])
+        self.watch(self.probes[-1])
         if tensor._base is not None:  # its own attributes change as it is read
             self._guard(Place(tensor, "_base", f"{owner}.", is_item=False))
-            self._open(vars(tensor), f"{owner}.", shared=True)
-            self._contents.append(self._probe(len, vars(tensor), f"the attributes of {owner}"))
+            self._namespaces.add(vars(tensor), f"{owner}.", shared=True)
+            self.watch(self.rely(len, vars(tensor), f"the attributes of {owner}"))
         elif vars(tensor) or not is_library_class(type(tensor)):
             self._queue.append((type(tensor), owner))
             self._visit_attributes(tensor, f"{owner}.")
         else:
             self._extensible.append((vars(tensor), owner))
-            self._contents.append(Probe(len, vars(tensor), 0, f"the attributes of {owner}"))
+            self.watch(Probe(len, vars(tensor), 0, f"the attributes of {owner}"))
 
     def _visit_parts(self, value: Any, owner: str) -> None:
         for kind in PARTS.keys() & type(value).__mro__:
@@ -234,37 +192,34 @@ class Snapshot:
         parts = [*parts, *entries.values(), attributes]
         self._queue += [(each, f"a result of {owner}") for each in parts if each is not entries]
         for key in list(entries)[-_MEMO_ENTRIES:]:
-            self._guard(Place(entries, key, f"the cache of {owner}"), follow=False)
+            self.note(Place(entries, key, f"the cache of {owner}"))
 
     def _visit_contents(self, value: Any, owner: str) -> None:
         if isinstance(value, np.ndarray) and value.nbytes > MAX_ARRAY_BYTES:
             self.obstacle = f"can read {owner}, a NumPy array too large to compare at each call"
         elif isinstance(value, np.ndarray):
-            self._contents.append(self._probe(array_key, value, owner))
+            self.watch(self.rely(array_key, value, owner))
             self._queue += [(item, owner) for item in (value.flat if value.dtype == object else ())]
         elif isinstance(value, array.array | bytearray | memoryview):
-            self._contents.append(self._probe(bytes, value, owner))
+            self.watch(self.rely(bytes, value, owner))
         elif not isinstance(value, tuple | list | deque | dict | set | frozenset):
             pass
         elif len(value) + len(self.places) > MAX_PLACES:
             self.obstacle = f"can reach more than {MAX_PLACES} Python values, through {owner}"
         elif isinstance(value, dict):
-            keys = self._probe(tuple, value, owner)
-            self._contents.append(keys._replace(measure=functools.partial(_first_keys, len(value))))
+            keys = self.rely(tuple, value, owner)
+            self.watch(keys._replace(measure=functools.partial(_first_keys, len(value))))
             self._queue += [(key, owner) for key in value]
-            place = functools.partial(Place, value, owner=owner)
-            self._copies.append((value, dict(dict.items(value)), place))
+            self.watch_entries(value, owner)
             for key in dict.keys(value):
-                self._guard(place(key))
+                self._guard(Place(value, key, owner))
         elif isinstance(value, list | deque):
-            self._contents.append(self._probe(len, value, owner))
+            self.watch(self.rely(len, value, owner))
             for index in range(len(value)):
                 self._guard(Place(value, index, owner))
         else:
             if isinstance(value, set):
-                self._contents.append(
-                    self._probe(functools.partial(_has_items, tuple(value)), value, owner)
-                )
+                self.watch(self.rely(functools.partial(_has_items, tuple(value)), value, owner))
             self._queue += [(item, f"an item of {owner}") for item in value]
 
     def _visit_function(self, function: types.FunctionType) -> None:
@@ -277,7 +232,7 @@ class Snapshot:
                 self._guard(Place(cell, "cell_contents", name, is_item=False))
         if origin is Origin.USER:
             owner = f"{function.__name__}."
-            self._guard(Place(function, "__code__", owner, is_item=False), follow=False)
+            self.note(Place(function, "__code__", owner, is_item=False))
             if function.__defaults__:
                 self._guard(Place(function, "__defaults__", owner, is_item=False))
             self._queue.append((function.__kwdefaults__, owner))
@@ -287,16 +242,13 @@ class Snapshot:
     def _visit_code(self, code: types.CodeType, scope: dict[str, Any]) -> None:
         names = names_in(code)
         self.codes |= names.codes
-        self.names |= names.attributes
-        self._dotted |= names.dotted
-        self._computed |= names.computed
-        self._optional |= not names.globals.isdisjoint(("getattr", "hasattr", "AttributeError"))
+        self._namespaces.learn(names)
         if names.passes_print:
             self.obstacle = f"can call print through map or partial, in {code.co_name}"
         for name in names.globals:
             self._guard(Place(scope, name, "global."))
         if "globals" in names.globals:
-            self._open(scope, "global.", shared=True)
+            self._namespaces.add(scope, "global.", shared=True)
         package = scope.get("__package__") or ""
         for name in names.imports:
             found = {name, name.partition(".")[0], f"{package}.{name}".strip(".")}
@@ -305,49 +257,30 @@ class Snapshot:
     def _visit_module(self, module: types.ModuleType) -> None:
         entries, owner = vars(module), f"{module.__name__}."
         if is_library_module(module.__name__):
-            self._namespaces.append(
-                _Namespace(entries, lambda: self._dotted & entries.keys(), _placer(entries, owner))
-            )
+            self._namespaces.add_library(entries, owner)
         else:
-            self._probe(len, entries, f"the attributes of {module.__name__}")
-            self._open(entries, owner, shared=True)
+            self.rely(len, entries, f"the attributes of {module.__name__}")
+            self._namespaces.add(entries, owner, shared=True)
 
     def _visit_class(self, kind: type) -> None:
         self._queue += [(base, "a class") for base in (*kind.__bases__, type(kind))]
         owner = f"{kind.__name__}."
         if issubclass(kind, Tracked):
-            self.names |= kind._own_names
+            self.names.update(kind._own_names)
         if not is_library_class(kind):
             entries = vars(kind)
-            count = self._probe(len, entries, f"the attributes of class {kind.__name__}")
-            self._contents.append(count._replace(measure=_count_own, expected=_count_own(entries)))
-            self._open(entries, owner, shared=True)
+            count = self.rely(len, entries, f"the attributes of class {kind.__name__}")
+            self.watch(count._replace(measure=_count_own, expected=_count_own(entries)))
+            self._namespaces.add(entries, owner, shared=True)
         elif "construct" in vars(kind):
             self._guard(Place(vars(kind), "construct", owner))
 
-    def _open(
-        self, entries: Mapping[str, Any], owner: str, *, shared: bool, quiet: bool = False
-    ) -> None:
-        """Guard the named entries. Computed names reach the rest, but for `shared` code."""
-
-        def pick() -> Iterable[str]:
-            named = self.names & entries.keys()
-            if not self._computed:
-                return named
-            return named | {
-                key for key, value in list(entries.items()) if not shared or _is_data(key, value)
-            }
-
-        self._namespaces.append(_Namespace(entries, pick, _placer(entries, owner, quiet)))
-
     def _visit_attributes(self, value: Any, owner: str) -> None:
         kinds = type(value).__mro__
-        slots = {k for kind in kinds if not is_library_class(kind) for k in _slots(kind)}
+        slots = {name for kind in kinds if not is_library_class(kind) for name in _slots(kind)}
         if isinstance(value, threading.local):
             slots |= vars(value).keys()
-            self._contents.append(
-                self._probe(_attribute_names, value, f"the attributes of {owner[:-1]}")
-            )
+            self.watch(self.rely(_attribute_names, value, f"the attributes of {owner[:-1]}"))
         for name in slots:
             self._guard(Place(value, name, owner, is_item=False))
         if not hasattr(value, "__dict__") or isinstance(value, threading.local):
@@ -357,20 +290,16 @@ class Snapshot:
         # Library code is not read for names, so all of an object that it works on is guarded.
         whole = any(map(works_on_attributes, kinds))
         quiet = tracked and is_library_class(kinds[0])
-        self._probe(len, entries, f"the attributes of {owner[:-1]}", quiet=quiet)
+        self.rely(len, entries, f"the attributes of {owner[:-1]}", quiet=quiet)
         if tracked or not _is_fixed(value):
-            self._probe(_make_up, reference(value), f"the class of {owner[:-1]}", quiet=tracked)
-        self._copies.append((entries, dict(entries), _placer(entries, owner, quiet)))
+            self.rely(_make_up, reference(value), f"the class of {owner[:-1]}", quiet=tracked)
+        self.watch_entries(entries, owner, quiet=quiet)
         if not whole:
-            self._open(entries, owner, shared=False, quiet=quiet)
+            self._namespaces.add(entries, owner, shared=False, quiet=quiet)
         if tracked and not whole:
-            self._probe(_members, entries, f"the children of {owner[:-1]}", quiet=True)
+            self.rely(_members, entries, f"the children of {owner[:-1]}", quiet=True)
         for name in list(entries) if whole else _members(entries) if tracked else ():
             self._guard(Place(entries, name, owner, quiet=quiet))
-
-
-def _placer(entries: Mapping[str, Any], owner: str, quiet: bool = False) -> Callable[[str], Place]:
-    return functools.partial(Place, entries, owner=owner, quiet=quiet)
 
 
 def _members(entries: dict[str, Any]) -> list[str]:
@@ -388,7 +317,7 @@ def _make_up(found: Callable[[], Any]) -> tuple[type, int]:
 def _is_fixed(value: Any) -> bool:
     """Whether no program gives an object another `__class__` or `__dict__`."""
     if type(value) is types.FunctionType:
-        return not any(_is_data(*entry) for entry in vars(value).items())
+        return not any(is_data(*entry) for entry in vars(value).items())
     return is_built_in(type(value))
 
 
@@ -411,10 +340,6 @@ def _first_keys(count: int, entries: dict[Any, Any]) -> tuple[Any, ...]:
 
 def _misses(memo: Any) -> Any:
     return memo.cache_info().misses
-
-
-def _is_data(name: str, value: Any) -> bool:
-    return not (name.startswith("__") or callable(value) or isinstance(value, types.ModuleType))
 
 
 def _slots(kind: type) -> list[str]:

@@ -14,6 +14,7 @@ from cellnet.core.dtypes import DIFFERENTIABLE
 from cellnet.core.spec import Spec
 from cellnet.core.state import state
 from cellnet.core.tensor import Tensor
+from cellnet.core.trees import map_leaves
 from cellnet.guards.tracked import Tracked
 from cellnet.transforms.custom import (
     RECOMPUTE_HINTS,
@@ -24,7 +25,7 @@ from cellnet.transforms.custom import (
     is_differentiating,
     with_gradient,
 )
-from cellnet.transforms.staging import filled, map_leaves
+from cellnet.transforms.staging import filled
 
 Call = Callable[..., Any]
 

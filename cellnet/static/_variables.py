@@ -11,9 +11,9 @@ from cellnet.core import trees
 from cellnet.core.dtypes import DType
 from cellnet.core.symbols import Symbol, symbol_in
 from cellnet.core.tensor import Tensor
+from cellnet.core.trees import leaves_of, map_leaves
 from cellnet.graph.record import NeedsValuesError
 from cellnet.graph.shapes import ANY_SIZE, TensorInfo, output_shapes, sampled_shapes
-from cellnet.transforms.staging import leaves_of, map_leaves
 
 _numbers = itertools.count()
 

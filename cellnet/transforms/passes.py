@@ -14,11 +14,11 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from cellnet.core import trees
-from cellnet.core.journal import Journal
 from cellnet.core.state import note_effect, state
 from cellnet.core.tensor import Tensor
 from cellnet.core.writes import assign, detach
 from cellnet.guards.values import atom_key, is_atom
+from cellnet.transforms.journal import Journal
 
 MAX_PASSES = 16  # that await a gradient
 

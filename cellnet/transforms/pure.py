@@ -16,9 +16,10 @@ from cellnet.core.spec import Spec, spec_of
 from cellnet.core.state import note_effect, replaced, unrecorded
 from cellnet.core.tape import apply
 from cellnet.core.tensor import Tensor
+from cellnet.core.trees import leaves_of, map_leaves
 from cellnet.graph.shapes import home_of
 from cellnet.graph.trace import Purpose, trace
-from cellnet.transforms.staging import Staged, call_once, filled, leaves_of, map_leaves, stage
+from cellnet.transforms.staging import Staged, call_once, filled, stage
 
 Named = Mapping[str, Any]
 

@@ -15,7 +15,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from cellnet.core import trees
 from cellnet.core.checks import Rule, require
 from cellnet.core.dtypes import DIFFERENTIABLE
 from cellnet.core.plan import Arrays, Plan
@@ -24,6 +23,7 @@ from cellnet.core.spec import Spec
 from cellnet.core.state import state
 from cellnet.core.tape import apply
 from cellnet.core.tensor import Tensor
+from cellnet.core.trees import map_leaves
 from cellnet.core.writes import assign
 from cellnet.graph.cache import GraphCache
 from cellnet.graph.program import Program
@@ -224,19 +224,6 @@ def run_staged(
 def call_once(steps: Sequence[Step], before: State, arrays: Arrays) -> tuple[State, Arrays]:
     """The `Build` that only calls its one function."""
     return steps[0](before, arrays)
-
-
-def leaves_of(tree: Any) -> list[Any]:
-    """List the leaves of a tree."""
-    leaves: list[Any] = []
-    trees.flatten(tree, leaves)
-    return leaves
-
-
-def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
-    """Rebuild a tree with `function` applied to each leaf."""
-    leaves: list[Any] = []
-    return trees.unflatten(trees.flatten(tree, leaves), map(function, leaves))
 
 
 def filled(template: Any, tensors: Sequence[Any]) -> Any:

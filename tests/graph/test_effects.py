@@ -326,3 +326,17 @@ def test_a_profiler_goes_on_working():
         after()
     assert any(entry.code is after.__code__ for entry in profile.getstats())
     assert sys.getprofile() is before
+
+
+def test_seeding_by_code_that_is_reached_after_its_generator(may_fall_back):
+    def restart(rng):
+        rng.seed(0)
+
+    rng = np.random.RandomState(0)
+    for first, last in ((rng, restart), (restart, rng)):
+        f = cn.jit(lambda x, a, b: (a(b) if callable(a) else b(a), x + 1)[1])
+        f(Tensor(1.0), first, last)
+        drawn = rng.rand()
+        f(Tensor(1.0), first, last)
+        assert rng.rand() == drawn
+        rng.seed(0)

@@ -30,7 +30,7 @@ class Journal:
         is_mine = state.record is own or (state.record is None and own is not None and own.closed)
         for target in targets if is_mine else ():
             if getattr(target, "_requires_grad", False) and target.dtype in DIFFERENTIABLE:
-                self._give_up()  # this is a whole training step, whose old weights must be freed
+                self.give_up()  # this is a whole training step, whose old weights must be freed
                 return
             if id(target) not in self._entries and target._base is None:
                 self._keep(target)
@@ -42,11 +42,12 @@ class Journal:
         share(before, target)
         entries[key] = weakref.ref(target, lambda _: entries.pop(key, None)), before
 
-    def _give_up(self) -> None:
+    def give_up(self) -> None:
+        """Forget everything, here and in the journals around this one."""
         self._entries.clear()
         state.journal = None
         if self._outer is not None:
-            self._outer._give_up()
+            self._outer.give_up()
 
     def take(self) -> list[tuple[weakref.ref[Tensor], Tensor]]:
         """Return each tensor that was written, with its earlier value, and forget them."""
