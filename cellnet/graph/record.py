@@ -88,9 +88,18 @@ class _Root(Tape):
     def __init__(self) -> None:
         super().__init__()
         self.outer = None
+        self.used: dict[int, weakref.ref[Tensor]] = {}  # since each was last written
+
+    def wanted(self, operands: Sequence[Tensor]) -> tuple[bool, ...]:
+        for operand in operands:
+            self.used[id(operand)] = weakref.ref(operand)
+        return (False,) * len(operands)
 
     def overwrite(self, target: Tensor, before: Tensor, source: Tensor | None) -> None:
         self.overwritten.add(id(target))
+        self.used.pop(id(target), None)
+        if source is not None:
+            self.wanted((source,))
 
 
 class Record:
@@ -213,6 +222,11 @@ class Record:
 
     def owns(self, tensor: Tensor) -> bool:
         return type(tensor._pending) is Value and tensor._pending.record is self
+
+    def hides_uses_of(self, tensor: Tensor) -> bool:
+        """Whether part of a tensor's gradient will arise where no outer tape can see it."""
+        used = self._root.used.get(id(tensor)) if self._root else None
+        return used is not None and used() is tensor and self.owns(tensor)
 
     def value_of(self, tensor: Tensor) -> Value:
         value = tensor._pending

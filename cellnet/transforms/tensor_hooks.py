@@ -13,7 +13,7 @@ from cellnet.core.tape import alias, hooked
 from cellnet.core.tensor import Tensor
 from cellnet.graph.record import Record
 from cellnet.support.arguments import function
-from cellnet.transforms.custom import fitted_gradient, is_differentiating
+from cellnet.transforms.custom import fitted_gradient
 from cellnet.transforms.gradients import conjugated
 
 _OWNER = "Tensor.register_hook"
@@ -22,8 +22,8 @@ _OWNER = "Tensor.register_hook"
 class TensorHook(AbstractContextManager["TensorHook"]):
     """A registered hook. In a `with` block, it is removed at the end."""
 
-    def __init__(self, hook: Callable[[Tensor], Any]) -> None:
-        self._hook: Callable[[Tensor], Any] | None = hook
+    def __init__(self, hook: Callable[[Tensor], Any] | None) -> None:
+        self._hook = hook
         self._keeper: Callable[[], Tensor | None] | None = None
 
     def __call__(self, _: Sequence[Tensor], gradients: Sequence[Any]) -> Sequence[Tensor]:
@@ -39,6 +39,9 @@ class TensorHook(AbstractContextManager["TensorHook"]):
         self._hook = None
         if self._keeper is not None and (tensor := self._keeper()) is not None:
             _keep(tensor, [each for each in tensor._hooks if each is not self])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TensorHook, (None,)  # copies of its tensor go without the hook
 
     def __exit__(self, *_: object) -> None:
         self.remove()
@@ -60,8 +63,9 @@ def register_hook(self: Tensor, hook: Callable[[Tensor], Any]) -> TensorHook:
     handle = TensorHook(function(_OWNER, "hook", hook))
     if self.dtype not in DIFFERENTIABLE:
         raise TypeError(f"{_OWNER}: needs a tensor of floats, got one of {self.dtype}.")
+    self._sync()  # a view's gradient is that of its present value
     record = state.record
-    if isinstance(record, Record) and record.differentiable and is_differentiating():
+    if isinstance(record, Record) and record.differentiable:
         _step_out(record, self)
     is_followed, tape = False, state.tape
     while tape is not None:
@@ -75,9 +79,7 @@ def register_hook(self: Tensor, hook: Callable[[Tensor], Any]) -> TensorHook:
 
 def _step_out(record: Record, tensor: Tensor) -> None:
     """Leave a recording that is differentiated as a whole, in which no tape sees the tensor."""
-    value = record.value_of(tensor)
-    was_used = record.owns(tensor) and value.step is not None
-    was_used = was_used and (value.readers > 0 or value.source is not None)
+    was_used = record.hides_uses_of(tensor)
     record.leave("registers a hook on a tensor")
     if was_used:
         raise RuntimeError(

@@ -95,3 +95,64 @@ def test_refusals():
         cn.Tensor([1]).register_hook(ops.neg)
     with x.register_hook(lambda g: 1.0), pytest.raises(ValueError, match=r"shape \(2,\)"):
         cn.grad(ops.square)(x)
+
+
+@quietly
+@pytest.mark.parametrize(
+    ("made", "between"),
+    [(lambda x: x * 2, lambda y: y.sum().item()), (cn.Tensor.clone, id), (cn.Tensor.clone, print)],
+)
+def test_a_late_hook_never_misses_a_use_in_silence(made, between):
+    @cn.jit
+    def late(x):
+        z = made(x)
+        y = z * z
+        between(y)
+        z.register_hook(ops.neg)
+        return y
+
+    with pytest.raises(RuntimeError, match="before the tensor's first use"):
+        cn.grad(late)(ops.ones(2))
+
+
+@quietly
+def test_a_hook_registered_under_no_grad_in_a_compiled_function():
+    def function(x):
+        z = x * 2
+        with cn.no_grad():
+            z.register_hook(ops.neg)
+        return z * z
+
+    for wrapped in function, cn.jit(function):
+        assert cn.grad(wrapped)(ops.ones(2)).tolist() == [-8, -8]
+
+
+def test_a_hook_on_a_view_whose_base_has_changed(mode):
+    def function(x):
+        base = x * 1
+        part = base[:1]
+        base[0] = base[1] * 3
+        part.register_hook(ops.neg)
+        return part * 1
+
+    assert cn.grad(function)(ops.ones(2)).tolist() == [0, -3]
+
+
+def test_a_cell_that_keeps_a_handle_can_be_pickled():
+    net = nn.Dense(1, 1)
+    net.handle = net.weight.register_hook(lambda g: -g)
+    pickle.loads(pickle.dumps(net)).handle.remove()
+    assert cn.grad(net, None, net.weight)(ops.ones(1)).item() == -1
+
+
+@quietly
+def test_reading_a_tensor_or_using_its_source_is_no_use_of_it():
+    def function(x):
+        y = x * x
+        z = x.clone()
+        z.mul_(2)
+        z.tolist()
+        z.register_hook(ops.neg)
+        return y + z
+
+    assert cn.grad(cn.jit(function))(ops.ones(2)).tolist() == [0, 0]
