@@ -1,12 +1,11 @@
 """Operators that update one weight and its slots in place, for optimizers written by hand."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from cellnet.compat.operators.declaring import NonNegative, Operator
+from cellnet.compat.operators.stepping import step
 from cellnet.core.tensor import Tensor
 from cellnet.nn import _update_rules as rules
-from cellnet.nn._fused_step import apply_rule
 from cellnet.ops._creation import zeros_like
 from cellnet.ops._gradient_tools import float_status
 
@@ -35,17 +34,8 @@ __all__ = [
     "FusedWeightScaleApplyMomentum",
 ]
 
-
-def adam_step(
-    state: Sequence[Tensor], gradient: Tensor, settings: Sequence[Any], use_nesterov: bool = False
-) -> tuple[Tensor, ...]:
-    """Take a step with the settings in the order of `Adam`'s call, and return the state."""
-    names = "beta1_power", "beta2_power", "lr", "beta1", "beta2", "eps"
-    if len(settings) != len(names):
-        raise TypeError(f"Adam: needs {', '.join(names)} and the gradient after the slots.")
-    named = dict(zip(names, settings, strict=True))
-    apply_rule(rules.adam, state, gradient, use_nesterov=use_nesterov, **named)
-    return tuple(state)
+ADAM_INPUTS = "beta1_power beta2_power lr beta1 beta2 epsilon gradient"
+_MOMENTUM_INPUTS = "variable accumulation learning_rate gradient momentum"
 
 
 class Adam(Operator):
@@ -53,33 +43,14 @@ class Adam(Operator):
 
     use_locking: bool = False
     use_nesterov: bool = False
-
-    def __call__(
-        self,
-        var: Tensor,
-        m: Tensor,
-        v: Tensor,
-        beta1_power: Any,
-        beta2_power: Any,
-        lr: Any,
-        beta1: Any,
-        beta2: Any,
-        epsilon: Any,
-        gradient: Tensor,
-    ) -> tuple[Tensor, ...]:
-        settings = beta1_power, beta2_power, lr, beta1, beta2, epsilon
-        return adam_step((var, m, v), gradient, settings, self.use_nesterov)
+    __call__ = step(rules.adam, f"var m v {ADAM_INPUTS}", eps="epsilon")
 
 
-class AdamNoUpdateParam(Operator):
+class AdamNoUpdateParam(Adam):
     """`Adam` with no weight. Returns what it would add to one."""
 
-    use_locking: bool = False
-    use_nesterov: bool = False
-
-    def __call__(self, m: Tensor, v: Tensor, *settings_and_gradient: Any) -> Tensor:
-        *settings, gradient = settings_and_gradient
-        return adam_step((zeros_like(m), m, v), gradient, settings, self.use_nesterov)[0]
+    def __call__(self, m: Tensor, *others: Any) -> Any:
+        return super().__call__(zeros_like(m), m, *others)[0]
 
 
 class ApplyAdamWithAmsgrad(Operator):
@@ -89,54 +60,28 @@ class ApplyAdamWithAmsgrad(Operator):
     beta2: float = 0.999
     epsilon: float = 1e-8
     use_locking: bool = False
-
-    def __call__(
-        self,
-        var: Tensor,
-        m: Tensor,
-        v: Tensor,
-        vhat: Tensor,
-        beta1_power: Any,
-        beta2_power: Any,
-        lr: Any,
-        grad: Tensor,
-    ) -> tuple[Tensor, ...]:
-        settings = beta1_power, beta2_power, lr, self.beta1, self.beta2, self.epsilon
-        return adam_step((var, m, v, vhat), grad, settings)
+    use_nesterov = False
+    __call__ = step(rules.adam, "var m v vhat beta1_power beta2_power lr grad", eps="epsilon")
 
 
 class ApplyAdamWithAmsgradV2(Operator):
     """`ApplyAdamWithAmsgrad` with the settings and the gradient of `Adam`'s call after `vhat`."""
 
     use_locking: bool = False
-
-    def __call__(
-        self, var: Tensor, m: Tensor, v: Tensor, vhat: Tensor, *settings_and_gradient: Any
-    ) -> tuple[Tensor, ...]:
-        *settings, gradient = settings_and_gradient
-        return adam_step((var, m, v, vhat), gradient, settings)
+    use_nesterov = False
+    __call__ = step(rules.adam, f"var m v vhat {ADAM_INPUTS}", eps="epsilon")
 
 
 class AdamWeightDecay(Operator):
     """One step of `nn.AdamWeightDecay`'s formula. Returns `(var, m, v)`."""
 
     use_locking: bool = False
-
-    def __call__(
-        self,
-        var: Tensor,
-        m: Tensor,
-        v: Tensor,
-        lr: Any,
-        beta1: Any,
-        beta2: Any,
-        epsilon: Any,
-        decay: Any,
-        gradient: Tensor,
-    ) -> tuple[Tensor, ...]:
-        settings = {"lr": lr, "beta1": beta1, "beta2": beta2, "eps": epsilon, "weight_decay": decay}
-        apply_rule(rules.adam_weight_decay, (var, m, v), gradient, **settings)
-        return var, m, v
+    __call__ = step(
+        rules.adam_weight_decay,
+        "var m v lr beta1 beta2 epsilon decay gradient",
+        eps="epsilon",
+        weight_decay="decay",
+    )
 
 
 class ApplyMomentum(Operator):
@@ -150,58 +95,34 @@ class ApplyMomentum(Operator):
         if self.gradient_scale != 1:
             raise ValueError(f"ApplyMomentum: gradient_scale must be 1, got {self.gradient_scale}.")
 
-    def __call__(
-        self,
-        variable: Tensor,
-        accumulation: Tensor,
-        learning_rate: Any,
-        gradient: Tensor,
-        momentum: Any,
-    ) -> Tensor:
-        settings = {"lr": learning_rate, "momentum": momentum, "use_nesterov": self.use_nesterov}
-        apply_rule(rules.momentum, (variable, accumulation), gradient, **settings)
-        return variable
+    __call__ = step(rules.momentum, _MOMENTUM_INPUTS, returns_slots=False, lr="learning_rate")
 
 
 class FusedWeightScaleApplyMomentum(Operator):
     """`ApplyMomentum` with the gradient `(gradient + weight_decay * variable) * loss_scale`."""
 
-    def __call__(
-        self,
-        weight_decay: Any,
-        loss_scale: Any,
-        variable: Tensor,
-        accumulation: Tensor,
-        learning_rate: Any,
-        gradient: Tensor,
-        momentum: Any,
-    ) -> Tensor:
-        settings = {
-            "lr": learning_rate,
-            "keep": momentum,
-            "decay": weight_decay,
-            "scale": loss_scale,
-        }
-        apply_rule(rules.scaled_momentum, (variable, accumulation), gradient, **settings)
-        return variable
+    __call__ = step(
+        rules.scaled_momentum,
+        f"weight_decay loss_scale {_MOMENTUM_INPUTS}",
+        returns_slots=False,
+        lr="learning_rate",
+        keep="momentum",
+        decay="weight_decay",
+        scale="loss_scale",
+    )
 
 
 class ApplyGradientDescent(Operator):
     """`var -= alpha * delta`. Returns `var`."""
 
-    def __call__(self, var: Tensor, alpha: Any, delta: Tensor) -> Tensor:
-        apply_rule(rules.descent, (var,), delta, lr=alpha)
-        return var
+    __call__ = step(rules.descent, "var alpha delta", returns_slots=False, lr="alpha")
 
 
 class ApplyAdagrad(Operator):
     """One step of `nn.Adagrad`'s formula. Returns `(var, accum)`."""
 
     update_slots: bool = True
-
-    def __call__(self, var: Tensor, accum: Tensor, lr: Any, grad: Tensor) -> tuple[Tensor, ...]:
-        apply_rule(rules.adagrad, (var, accum), grad, lr=lr, update_slots=self.update_slots)
-        return var, accum
+    __call__ = step(rules.adagrad, "var accum lr grad")
 
 
 class ApplyAdagradV2(Operator):
@@ -209,52 +130,34 @@ class ApplyAdagradV2(Operator):
 
     epsilon: float
     update_slots: bool = True
-
-    def __call__(self, var: Tensor, accum: Tensor, lr: Any, grad: Tensor) -> tuple[Tensor, ...]:
-        settings = {"lr": lr, "epsilon": self.epsilon, "update_slots": self.update_slots}
-        apply_rule(rules.offset_adagrad, (var, accum), grad, **settings)
-        return var, accum
+    __call__ = step(rules.offset_adagrad, "var accum lr grad")
 
 
 class ApplyAdagradDA(Operator):
     """One step of dual averaging (Duchi and others, 2011). Returns `var`."""
 
     use_locking: bool = False
-
-    def __call__(
-        self,
-        var: Tensor,
-        gradient_accumulator: Tensor,
-        gradient_squared_accumulator: Tensor,
-        grad: Tensor,
-        lr: Any,
-        l1: Any,
-        l2: Any,
-        global_step: Any,
-    ) -> Tensor:
-        state = var, gradient_accumulator, gradient_squared_accumulator
-        apply_rule(rules.dual_averaging, state, grad, lr=lr, l1=l1, l2=l2, step=global_step)
-        return var
+    __call__ = step(
+        rules.dual_averaging,
+        "var gradient_accumulator gradient_squared_accumulator grad lr l1 l2 global_step",
+        returns_slots=False,
+        step="global_step",
+    )
 
 
 class ApplyProximalGradientDescent(Operator):
     """`var -= alpha * delta`, then shrunk as by `nn.ProximalAdagrad`. Returns `var`."""
 
-    def __call__(self, var: Tensor, alpha: Any, l1: Any, l2: Any, delta: Tensor) -> Tensor:
-        apply_rule(rules.proximal_descent, (var,), delta, lr=alpha, l1=l1, l2=l2)
-        return var
+    __call__ = step(
+        rules.proximal_descent, "var alpha l1 l2 delta", returns_slots=False, lr="alpha"
+    )
 
 
 class ApplyProximalAdagrad(Operator):
     """One step of `nn.ProximalAdagrad`'s formula. Returns `(var, accum)`."""
 
     use_locking: bool = False
-
-    def __call__(
-        self, var: Tensor, accum: Tensor, lr: Any, l1: Any, l2: Any, grad: Tensor
-    ) -> tuple[Tensor, ...]:
-        apply_rule(rules.proximal_adagrad, (var, accum), grad, lr=lr, l1=l1, l2=l2)
-        return var, accum
+    __call__ = step(rules.proximal_adagrad, "var accum lr l1 l2 grad")
 
 
 class ApplyAddSign(Operator):
@@ -264,13 +167,9 @@ class ApplyAddSign(Operator):
     """
 
     _is_power = False
-
-    def __call__(
-        self, var: Tensor, m: Tensor, lr: Any, alpha: Any, sign_decay: Any, beta: Any, grad: Tensor
-    ) -> tuple[Tensor, ...]:
-        settings = {"lr": lr, "alpha": alpha, "sign_decay": sign_decay, "beta": beta}
-        apply_rule(rules.sign_agreement, (var, m), grad, is_power=self._is_power, **settings)
-        return var, m
+    __call__ = step(
+        rules.sign_agreement, "var m lr alpha sign_decay beta grad", is_power="_is_power"
+    )
 
 
 class ApplyPowerSign(ApplyAddSign):
@@ -290,121 +189,56 @@ class SGD(Operator):
         if self.nesterov and self.dampening:
             raise ValueError(f"SGD: nesterov needs no dampening, got {self.dampening}.")
 
-    def __call__(
-        self,
-        parameters: Tensor,
-        gradient: Tensor,
-        learning_rate: Any,
-        accum: Tensor,
-        momentum: Any,
-        stat: Tensor,
-    ) -> Tensor:
-        settings = {name: getattr(self, name) for name in self._settings}
-        settings |= {"lr": learning_rate, "momentum": momentum}
-        apply_rule(rules.any_descent, (parameters, accum, stat), gradient, **settings)
-        return parameters
+    __call__ = step(
+        rules.any_descent,
+        "parameters gradient learning_rate accum momentum stat",
+        returns_slots=False,
+        lr="learning_rate",
+    )
 
 
 class ApplyAdadelta(Operator):
     """One step of `nn.Adadelta`'s formula. Returns `(var, accum, accum_update)`."""
 
-    def __call__(
-        self,
-        var: Tensor,
-        accum: Tensor,
-        accum_update: Tensor,
-        lr: Any,
-        rho: Any,
-        epsilon: Any,
-        grad: Tensor,
-    ) -> tuple[Tensor, ...]:
-        apply_rule(
-            rules.adadelta, (var, accum, accum_update), grad, lr=lr, rho=rho, epsilon=epsilon
-        )
-        return var, accum, accum_update
+    __call__ = step(rules.adadelta, "var accum accum_update lr rho epsilon grad")
 
 
 class ApplyAdaMax(Operator):
     """One step of `nn.AdaMax`'s formula. Returns `(var, m, v)`."""
 
-    def __call__(
-        self,
-        var: Tensor,
-        m: Tensor,
-        v: Tensor,
-        beta1_power: Any,
-        lr: Any,
-        beta1: Any,
-        beta2: Any,
-        epsilon: Any,
-        grad: Tensor,
-    ) -> tuple[Tensor, ...]:
-        settings = {"lr": lr, "beta1": beta1, "beta2": beta2, "eps": epsilon}
-        apply_rule(rules.adamax, (var, m, v), grad, beta1_power=beta1_power, **settings)
-        return var, m, v
+    __call__ = step(rules.adamax, "var m v beta1_power lr beta1 beta2 epsilon grad", eps="epsilon")
 
 
 class ApplyFtrl(Operator):
     """One step of `nn.FTRL`'s formula. Returns `var`."""
 
     use_locking: bool = False
-
-    def __call__(
-        self,
-        var: Tensor,
-        accum: Tensor,
-        linear: Tensor,
-        grad: Tensor,
-        lr: Any,
-        l1: Any,
-        l2: Any,
-        lr_power: Any,
-    ) -> Tensor:
-        apply_rule(rules.ftrl, (var, accum, linear), grad, lr=lr, l1=l1, l2=l2, lr_power=lr_power)
-        return var
+    __call__ = step(rules.ftrl, "var accum linear grad lr l1 l2 lr_power", returns_slots=False)
 
 
 class ApplyRMSProp(Operator):
     """One step of `nn.RMSProp`'s formula. Returns `var`."""
 
     use_locking: bool = False
-
-    def __call__(
-        self,
-        var: Tensor,
-        mean_square: Tensor,
-        moment: Tensor,
-        learning_rate: Any,
-        grad: Tensor,
-        decay: Any,
-        momentum: Any,
-        epsilon: Any,
-    ) -> Tensor:
-        settings = {"lr": learning_rate, "decay": decay, "momentum": momentum, "epsilon": epsilon}
-        apply_rule(rules.rmsprop, (var, mean_square, moment), grad, **settings)
-        return var
+    __call__ = step(
+        rules.rmsprop,
+        "var mean_square moment learning_rate grad decay momentum epsilon",
+        returns_slots=False,
+        lr="learning_rate",
+    )
 
 
 class ApplyCenteredRMSProp(Operator):
     """One step of `nn.RMSProp`'s formula with `centered`. Returns `var`."""
 
     use_locking: bool = False
-
-    def __call__(
-        self,
-        var: Tensor,
-        mean_gradient: Tensor,
-        mean_square: Tensor,
-        moment: Tensor,
-        grad: Tensor,
-        learning_rate: Any,
-        decay: Any,
-        momentum: Any,
-        epsilon: Any,
-    ) -> Tensor:
-        settings = {"lr": learning_rate, "decay": decay, "momentum": momentum, "epsilon": epsilon}
-        apply_rule(rules.rmsprop, (var, mean_square, moment, mean_gradient), grad, **settings)
-        return var
+    __call__ = step(
+        rules.rmsprop,
+        "var mean_gradient mean_square moment grad learning_rate decay momentum epsilon",
+        state="var mean_square moment mean_gradient",
+        returns_slots=False,
+        lr="learning_rate",
+    )
 
 
 class FloatStatus(Operator):

@@ -38,8 +38,15 @@ class Primitive:
             " `cellnet.ops.op`."
         )
 
+    @property
+    def attrs(self) -> dict[str, Any]:
+        """The attributes that the operator was given."""
+        return {name: value for name, value in vars(self).items() if name[0] != "_"}
+
     def add_prim_attr(self, name: str, value: Any) -> Self:
-        """Accept a hint for MindSpore's compiler, without effect."""
+        """Keep an attribute. To MindSpore's compiler it is a hint, which has no effect here."""
+        if not callable(getattr(self, name, None)):  # such as "recompute"
+            setattr(self, name, value)
         return self
 
     def del_prim_attr(self, name: str) -> Self:

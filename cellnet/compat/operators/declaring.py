@@ -1,5 +1,6 @@
-"""The two short ways to declare a class-style operator: by its function, or by its settings."""
+"""The short ways to declare a class-style operator: by its settings, its function, or both."""
 
+import copy
 import functools
 import inspect
 from collections.abc import Callable, Sequence
@@ -10,6 +11,7 @@ from typing import (
     Generic,
     Literal,
     ParamSpec,
+    Self,
     TypeAlias,
     TypeVar,
     dataclass_transform,
@@ -136,6 +138,26 @@ class Operator(Primitive):
 
     def _prepare(self) -> None:
         """Check the settings together, and work out what every call needs."""
+
+    def add_prim_attr(self, name: str, value: Any) -> Self:
+        """Change a setting. Any other name is a hint for MindSpore's compiler, without effect."""
+        name = "data_format" if name == "format" else name
+        if name not in self._settings:
+            return super().add_prim_attr(name, value)
+        changed = copy.copy(self)  # so that a refusal leaves this one as it was
+        setattr(changed, name, self._settings[name][1](self, name, value))
+        changed._prepare()
+        vars(self).update(vars(changed))
+        return self
+
+
+def with_settings(function: Callable[..., R]) -> Callable[..., R]:
+    """Make the `__call__` that hands a function the inputs, and the settings by their names."""
+
+    def __call__(self: Operator, *inputs: Any, **named: Any) -> R:
+        return function(*inputs, **named, **{name: getattr(self, name) for name in self._settings})
+
+    return __call__
 
 
 class Calling(Operator, Generic[P, R]):

@@ -2,8 +2,7 @@
 
 from typing import Literal, TypeAlias
 
-from cellnet.compat.operators.declaring import NonNegative, Operator
-from cellnet.core.dispatch import Operand
+from cellnet.compat.operators.declaring import NonNegative, Operator, with_settings
 from cellnet.core.tensor import Tensor
 from cellnet.ops import (
     _class_losses as classes,
@@ -103,18 +102,14 @@ class KLDivLoss(Operator):
     """`ops.kl_div`."""
 
     reduction: Literal["mean", "sum", "none", "batchmean"] = "mean"
-
-    def __call__(self, logits: Tensor, labels: Tensor) -> Tensor:
-        return probabilities.kl_div(logits, labels, self.reduction)
+    __call__ = with_settings(probabilities.kl_div)
 
 
 class SoftMarginLoss(Operator):
     """`ops.soft_margin_loss`."""
 
     reduction: Reduction = "mean"
-
-    def __call__(self, input: Tensor, target: Tensor) -> Tensor:
-        return probabilities.soft_margin_loss(input, target, self.reduction)
+    __call__ = with_settings(probabilities.soft_margin_loss)
 
 
 class SmoothL1Loss(Operator):
@@ -130,8 +125,7 @@ class SmoothL1Loss(Operator):
 class L2Loss(Operator):
     """`sum(input_x ** 2) / 2`."""
 
-    def __call__(self, input_x: Tensor) -> Tensor:
-        return numbers.l2_loss(input_x)
+    __call__ = with_settings(numbers.l2_loss)
 
 
 class MultiMarginLoss(Operator):
@@ -149,9 +143,7 @@ class MultilabelMarginLoss(Operator):
     """`ops.multilabel_margin_loss`, and whether each class is among the targets."""
 
     reduction: Reduction = "mean"
-
-    def __call__(self, x: Tensor, target: Tensor) -> tuple[Tensor, ...]:
-        return margins.multilabel_margin_loss_and_mask(x, target, self.reduction)
+    __call__ = with_settings(margins.multilabel_margin_loss_and_mask)
 
 
 class TripletMarginLoss(Operator):
@@ -161,11 +153,7 @@ class TripletMarginLoss(Operator):
     swap: bool = False
     eps: float = 1e-06
     reduction: Reduction = "mean"
-
-    def __call__(self, x: Tensor, positive: Tensor, negative: Tensor, margin: Tensor) -> Tensor:
-        return margins.triplet_margin_loss(
-            x, positive, negative, margin, self.p, self.eps, self.swap, self.reduction
-        )
+    __call__ = with_settings(margins.triplet_margin_loss)
 
 
 class CTCLoss(Operator):
@@ -195,25 +183,11 @@ class CTCLossV2(Operator):
     blank: int = 0
     reduction: Reduction = "none"
     zero_infinity: bool = False
-
-    def __call__(
-        self, log_probs: Tensor, targets: Tensor, input_lengths: Operand, target_lengths: Operand
-    ) -> tuple[Tensor, ...]:
-        return ctc.ctc_loss(
-            log_probs,
-            targets,
-            input_lengths,
-            target_lengths,
-            self.blank,
-            self.reduction,
-            self.zero_infinity,
-        )
+    __call__ = with_settings(ctc.ctc_loss)
 
 
 class CTCGreedyDecoder(Operator):
     """`ops.ctc_greedy_decoder`."""
 
     merge_repeated: bool = True
-
-    def __call__(self, inputs: Tensor, sequence_length: Tensor) -> tuple[Tensor, ...]:
-        return ctc.ctc_greedy_decoder(inputs, sequence_length, self.merge_repeated)
+    __call__ = with_settings(ctc.ctc_greedy_decoder)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cellnet.compat.operators.declaring import Count, Operator, Size
+from cellnet.compat.operators.declaring import Count, Operator, Size, with_settings
 from cellnet.core import dtypes
 from cellnet.core.dispatch import Operand
 from cellnet.core.dtypes import DType
@@ -149,9 +149,7 @@ class RandpermV2(Operator):
     seed: int = 0
     offset: int = 0
     dtype: DType = dtypes.int64
-
-    def __call__(self, n: Any) -> Tensor:
-        return _random.randperm(n, self.seed, self.offset, self.dtype)
+    __call__ = with_settings(_random.randperm)
 
 
 class Bernoulli(Operator):
@@ -191,6 +189,4 @@ class LogNormalReverse(Operator):
 
     mean: float = 1.0
     std: float = 2.0
-
-    def __call__(self, input: Tensor) -> Tensor:
-        return _random.log_normal(input, self.mean, self.std)
+    __call__ = with_settings(_random.log_normal)

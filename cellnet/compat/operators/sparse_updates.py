@@ -3,71 +3,42 @@
 The gradients of a repeated index are summed.
 """
 
-from collections.abc import Callable, Sequence
-from typing import Any
-
 from cellnet.compat.operators.declaring import NonNegative, Operator
-from cellnet.compat.optimizer_operators import (
-    ApplyFtrl,
-    ApplyProximalAdagrad,
-    adam_step,
-)
-from cellnet.core.tensor import Tensor
-from cellnet.ops._creation import zeros_like
-from cellnet.ops._gather import gather
-from cellnet.ops._scatter import scatter_add, scatter_update
+from cellnet.compat.operators.stepping import step
+from cellnet.compat.optimizer_operators import ADAM_INPUTS
+from cellnet.nn import _update_rules as rules
 
 __all__ = [
     "FusedSparseAdam",
     "FusedSparseFtrl",
     "FusedSparseLazyAdam",
     "FusedSparseProximalAdagrad",
+    "SparseApplyAdagradV2",
     "SparseApplyFtrl",
+    "SparseApplyMomentum",
+    "SparseApplyProximalGradientDescent",
 ]
 
-State = tuple[Tensor, ...]
+
+class _OnRows(Operator):
+    _is_lazy = True
 
 
-def _dense(var: Tensor, grad: Tensor, indices: Tensor) -> Tensor:
-    return scatter_add(zeros_like(var), indices, grad)
-
-
-def _on_rows(
-    step: Callable[[Sequence[Tensor], Tensor], object], state: State, grad: Tensor, indices: Tensor
-) -> State:
-    """Take a step on the listed rows of a weight and its slots, and leave the others alone."""
-    *rows, summed = (gather(x, indices, 0) for x in (*state, _dense(state[0], grad, indices)))
-    step(rows, summed)
-    for whole, part in zip(state, rows, strict=True):
-        scatter_update(whole, indices, part)
-    return state
-
-
-class FusedSparseAdam(Operator):
-    """`Adam`, with `indices` as a last argument. The other rows have a gradient of zero."""
+class FusedSparseLazyAdam(_OnRows):
+    """`Adam` on the rows that a last argument, `indices`, lists."""
 
     use_locking: bool = False
     use_nesterov: bool = False
-
-    def __call__(self, var: Tensor, m: Tensor, v: Tensor, *others: Any) -> State:
-        *settings, grad, indices = others
-        return adam_step((var, m, v), _dense(var, grad, indices), settings, self.use_nesterov)
+    __call__ = step(rules.adam, f"var m v {ADAM_INPUTS} indices", eps="epsilon")
 
 
-class FusedSparseLazyAdam(FusedSparseAdam):
-    """`FusedSparseAdam` that leaves the other rows alone."""
+class FusedSparseAdam(FusedSparseLazyAdam):
+    """`FusedSparseLazyAdam` in which the other rows take a step with a gradient of zero."""
 
-    def __call__(self, var: Tensor, m: Tensor, v: Tensor, *others: Any) -> State:
-        *settings, grad, indices = others
-        return _on_rows(
-            lambda rows, g: adam_step(rows, g, settings, self.use_nesterov),
-            (var, m, v),
-            grad,
-            indices,
-        )
+    _is_lazy = False
 
 
-class SparseApplyFtrl(Operator):
+class SparseApplyFtrl(_OnRows):
     """`ApplyFtrl` on the listed rows. Returns `(var, accum, linear)`."""
 
     lr: NonNegative
@@ -75,28 +46,41 @@ class SparseApplyFtrl(Operator):
     l2: NonNegative
     lr_power: float
     use_locking: bool = False
-
-    def __call__(
-        self, var: Tensor, accum: Tensor, linear: Tensor, grad: Tensor, indices: Tensor
-    ) -> State:
-        def step(rows: Sequence[Tensor], g: Tensor) -> None:
-            ApplyFtrl()(rows[0], rows[1], rows[2], g, self.lr, self.l1, self.l2, self.lr_power)
-
-        return _on_rows(step, (var, accum, linear), grad, indices)
+    __call__ = step(rules.ftrl, "var accum linear grad indices")
 
 
 FusedSparseFtrl = SparseApplyFtrl
 
 
-class FusedSparseProximalAdagrad(Operator):
+class FusedSparseProximalAdagrad(_OnRows):
     """`ApplyProximalAdagrad` on the listed rows."""
 
     use_locking: bool = False
+    __call__ = step(rules.proximal_adagrad, "var accum lr l1 l2 grad indices")
 
-    def __call__(
-        self, var: Tensor, accum: Tensor, lr: Any, l1: Any, l2: Any, grad: Tensor, indices: Tensor
-    ) -> State:
-        def step(rows: Sequence[Tensor], g: Tensor) -> None:
-            ApplyProximalAdagrad()(rows[0], rows[1], lr, l1, l2, g)
 
-        return _on_rows(step, (var, accum), grad, indices)
+class SparseApplyAdagradV2(_OnRows):
+    """`ApplyAdagradV2` on the listed rows."""
+
+    lr: float
+    epsilon: float
+    use_locking: bool = False
+    update_slots: bool = True
+    __call__ = step(rules.offset_adagrad, "var accum grad indices")
+
+
+class SparseApplyMomentum(_OnRows):
+    """`ApplyMomentum` on the listed rows."""
+
+    use_locking: bool = False
+    use_nesterov: bool = False
+    __call__ = step(rules.momentum, "var accum lr grad indices momentum", returns_slots=False)
+
+
+class SparseApplyProximalGradientDescent(_OnRows):
+    """`ApplyProximalGradientDescent` on the listed rows."""
+
+    use_locking: bool = False
+    __call__ = step(
+        rules.proximal_descent, "var alpha l1 l2 grad indices", returns_slots=False, lr="alpha"
+    )

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cellnet.compat.operators.declaring import Count, Ints, Operator
+from cellnet.compat.operators.declaring import Count, Ints, Operator, with_settings
 from cellnet.core.dispatch import Operand
 from cellnet.core.tensor import Tensor
 from cellnet.ops import _batch_blocks, _patches, _shape
@@ -22,18 +22,14 @@ class DepthToSpace(Operator):
     """`ops.depth_to_space`."""
 
     block_size: Count
-
-    def __call__(self, x: Operand) -> Tensor:
-        return _patches.depth_to_space(x, self.block_size)
+    __call__ = with_settings(_patches.depth_to_space)
 
 
 class SpaceToDepth(Operator):
     """`ops.space_to_depth`."""
 
     block_size: Count
-
-    def __call__(self, x: Operand) -> Tensor:
-        return _patches.space_to_depth(x, self.block_size)
+    __call__ = with_settings(_patches.space_to_depth)
 
 
 class ChannelShuffle(Operator):
@@ -60,9 +56,7 @@ class BatchToSpaceND(Operator):
 
     block_shape: Ints
     crops: Sequence[Sequence[int]]
-
-    def __call__(self, input_x: Operand) -> Tensor:
-        return _batch_blocks.batch_to_space_nd(input_x, self.block_shape, self.crops)
+    __call__ = with_settings(_batch_blocks.batch_to_space_nd)
 
 
 class Im2Col(Operator):

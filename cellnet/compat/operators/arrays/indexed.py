@@ -3,7 +3,14 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from cellnet.compat.operators.declaring import Ints, Operator, as_int, calling, name_operators
+from cellnet.compat.operators.declaring import (
+    Ints,
+    Operator,
+    as_int,
+    calling,
+    name_operators,
+    with_settings,
+)
 from cellnet.core.dispatch import Operand
 from cellnet.core.tensor import Tensor
 from cellnet.ops import _gather, _joining, _scatter, _slicing, _sparse
@@ -82,23 +89,19 @@ class InplaceAdd(Operator):
     """`ops.inplace_add`."""
 
     indices: Ints
-
-    def __call__(self, x: Tensor, input_v: Operand) -> Tensor:
-        return _scatter.inplace_add(x, input_v, self.indices)
+    __call__ = with_settings(_scatter.inplace_add)
 
 
 class InplaceSub(InplaceAdd):
     """`ops.inplace_sub`."""
 
-    def __call__(self, x: Tensor, input_v: Operand) -> Tensor:
-        return _scatter.inplace_sub(x, input_v, self.indices)
+    __call__ = with_settings(_scatter.inplace_sub)
 
 
 class InplaceUpdate(InplaceAdd):
     """`ops.inplace_update`."""
 
-    def __call__(self, x: Tensor, input_v: Operand) -> Tensor:
-        return _scatter.inplace_update(x, input_v, self.indices)
+    __call__ = with_settings(_scatter.inplace_update)
 
 
 class InplaceUpdateV2(Operator):
@@ -112,9 +115,7 @@ class InplaceIndexAdd(Operator):
     """`ops.inplace_index_add`."""
 
     axis: int
-
-    def __call__(self, var: Tensor, indices: Operand, updates: Operand) -> Tensor:
-        return _scatter.inplace_index_add(var, indices, updates, self.axis)
+    __call__ = with_settings(_scatter.inplace_index_add)
 
 
 class TensorScatterElements(Operator):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from cellnet.compat.operators.declaring import Operator, Size, as_int
+from cellnet.compat.operators.declaring import Operator, Size, as_int, with_settings
 from cellnet.core import dtypes
 from cellnet.core.dispatch import Operand
 from cellnet.core.dtypes import DType, DTypeLike
@@ -38,9 +38,7 @@ class Range(Operator):
     """`ops.range`."""
 
     maxlen: int = 1000000
-
-    def __call__(self, start: Any, end: Any, step: Any) -> Tensor:
-        return _ranges.range(start, end, step, self.maxlen)
+    __call__ = with_settings(_ranges.range)
 
 
 RangeV2 = Range
@@ -52,9 +50,7 @@ class LogSpace(Operator):
     steps: Size = 10
     base: float = 10
     dtype: DType = dtypes.float32
-
-    def __call__(self, start: Operand, end: Operand) -> Tensor:
-        return _ranges.logspace(start, end, self.steps, self.base, dtype=self.dtype)
+    __call__ = with_settings(_ranges.logspace)
 
 
 class ScalarCast(Operator):
@@ -82,16 +78,13 @@ class TrilIndices(Operator):
     col: Size
     offset: int = 0
     dtype: DType = dtypes.int32
-
-    def __call__(self) -> Tensor:
-        return _diagonals.tril_indices(self.row, self.col, self.offset, dtype=self.dtype)
+    __call__ = with_settings(_diagonals.tril_indices)
 
 
 class TriuIndices(TrilIndices):
     """`ops.triu_indices`."""
 
-    def __call__(self) -> Tensor:
-        return _diagonals.triu_indices(self.row, self.col, self.offset, dtype=self.dtype)
+    __call__ = with_settings(_diagonals.triu_indices)
 
 
 class SparseToDense(Operator):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from cellnet.compat.operators.declaring import Count, Operator
+from cellnet.compat.operators.declaring import Count, Operator, with_settings
 from cellnet.core.dispatch import Operand, as_option
 from cellnet.core.tensor import Tensor
 from cellnet.ops import _padding
@@ -59,6 +59,4 @@ class Padding(Operator):
     """`ops.padding`."""
 
     pad_dim_size: Count = 8
-
-    def __call__(self, x: Tensor) -> Tensor:
-        return _padding.padding(x, self.pad_dim_size)
+    __call__ = with_settings(_padding.padding)

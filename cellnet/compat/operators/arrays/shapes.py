@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from cellnet.compat.operators.declaring import Count, IntList, Ints, Operator
+from cellnet.compat.operators.declaring import Count, IntList, Ints, Operator, with_settings
 from cellnet.core.dispatch import Operand
 from cellnet.core.tensor import Tensor, as_tensor
 from cellnet.ops import _joining, _reordering, _shape, _slicing
@@ -64,8 +64,7 @@ Pack, Unpack = Stack, Unstack
 class ParallelConcat(Operator):
     """`ops.concat` along the first axis."""
 
-    def __call__(self, values: Sequence[Operand]) -> Tensor:
-        return _joining.concat(values)
+    __call__ = with_settings(_joining.concat)
 
 
 class Split(Operator):
@@ -138,9 +137,7 @@ class ReverseSequence(Operator):
 
     seq_dim: int
     batch_dim: int = 0
-
-    def __call__(self, x: Operand, seq_lengths: Operand) -> Tensor:
-        return _reordering.reverse_sequence(x, seq_lengths, self.seq_dim, self.batch_dim)
+    __call__ = with_settings(_reordering.reverse_sequence)
 
 
 class Roll(Operator):
@@ -148,9 +145,7 @@ class Roll(Operator):
 
     shifts: Ints
     dims: Ints | None = None
-
-    def __call__(self, input: Operand) -> Tensor:
-        return _reordering.roll(input, self.shifts, self.dims)
+    __call__ = with_settings(_reordering.roll)
 
 
 class ConjugateTranspose(Operator):

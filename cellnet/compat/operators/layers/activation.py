@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from cellnet.compat.operators.declaring import Fraction, Ints, NonNegative, Operator
+from cellnet.compat.operators.declaring import Fraction, Ints, NonNegative, Operator, with_settings
 from cellnet.compat.operators.random import stream_of
 from cellnet.core.dispatch import Operand
 from cellnet.core.tensor import Tensor
@@ -62,45 +62,35 @@ class Elu(Operator):
     """`ops.elu`."""
 
     alpha: float = 1.0
-
-    def __call__(self, input_x: Operand) -> Tensor:
-        return _activation.elu(input_x, self.alpha)
+    __call__ = with_settings(_activation.elu)
 
 
 class CeLU(Operator):
     """`ops.celu`."""
 
     alpha: float = 1.0
-
-    def __call__(self, x: Operand) -> Tensor:
-        return _activation.celu(x, self.alpha)
+    __call__ = with_settings(_activation.celu)
 
 
 class GLU(Operator):
     """`ops.glu`."""
 
     axis: int = -1
-
-    def __call__(self, x: Operand) -> Tensor:
-        return _activation.glu(x, self.axis)
+    __call__ = with_settings(_activation.glu)
 
 
 class HShrink(Operator):
     """`ops.hardshrink`."""
 
     lambd: float = 0.5
-
-    def __call__(self, input: Operand) -> Tensor:
-        return _activation.hardshrink(input, self.lambd)
+    __call__ = with_settings(_activation.hardshrink)
 
 
 class SoftShrink(Operator):
     """`ops.softshrink`."""
 
     lambd: NonNegative = 0.5
-
-    def __call__(self, input: Operand) -> Tensor:
-        return _activation.softshrink(input, self.lambd)
+    __call__ = with_settings(_activation.softshrink)
 
 
 class BiasAdd(Operator):

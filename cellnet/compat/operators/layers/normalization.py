@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from cellnet.compat.operators.declaring import Fraction, Ints, Operator, Size
+from cellnet.compat.operators.declaring import Fraction, Ints, Operator, Size, with_settings
 from cellnet.core.dispatch import Operand
 from cellnet.core.tensor import Tensor
 from cellnet.ops import _normalization
@@ -55,9 +55,7 @@ class RmsNorm(Operator):
     """`ops.rms_norm`."""
 
     epsilon: float = 1e-6
-
-    def __call__(self, x: Operand, gamma: Operand) -> tuple[Tensor, ...]:
-        return _normalization.rms_norm(x, gamma, self.epsilon)
+    __call__ = with_settings(_normalization.rms_norm)
 
 
 class LRN(Operator):
@@ -79,6 +77,4 @@ class L2Normalize(Operator):
 
     axis: Ints = 0
     epsilon: float = 1e-4
-
-    def __call__(self, x: Operand) -> Tensor:
-        return _normalization.l2_normalize(x, self.axis, self.epsilon)
+    __call__ = with_settings(_normalization.l2_normalize)

@@ -1,9 +1,8 @@
 """Resizing and sampling images as class-style operators."""
 
-from collections.abc import Sequence
 from typing import Any, Literal
 
-from cellnet.compat.operators.declaring import Ints, Operator
+from cellnet.compat.operators.declaring import Ints, Operator, with_settings
 from cellnet.core.dispatch import Operand
 from cellnet.core.tensor import Tensor
 from cellnet.ops import _resize
@@ -72,9 +71,7 @@ class ResizeArea(Operator):
     """Resize `(batch, height, width, channels)` to float32 means over what each pixel covers."""
 
     align_corners: bool = False
-
-    def __call__(self, images: Operand, size: Sequence[int]) -> Tensor:
-        return _resize.resize_by_area(images, size, self.align_corners)
+    __call__ = with_settings(_resize.resize_by_area)
 
 
 class UpsampleNearest3D(Operator):
@@ -113,6 +110,4 @@ class AffineGrid(Operator):
     """`ops.affine_grid`."""
 
     align_corners: bool = False
-
-    def __call__(self, theta: Operand, output_size: Sequence[int]) -> Tensor:
-        return _resize.affine_grid(theta, output_size, self.align_corners)
+    __call__ = with_settings(_resize.affine_grid)

@@ -1,6 +1,6 @@
 """Elementwise functions with settings as class-style operators."""
 
-from cellnet.compat.operators.declaring import Count, Operator
+from cellnet.compat.operators.declaring import Count, Operator, with_settings
 from cellnet.core.dispatch import Operand
 from cellnet.core.tensor import Tensor
 from cellnet.ops import _bounds, _logic, _special
@@ -21,9 +21,7 @@ class NanToNum(Operator):
     nan: float | None = None
     posinf: float | None = None
     neginf: float | None = None
-
-    def __call__(self, input: Operand) -> Tensor:
-        return _bounds.nan_to_num(input, self.nan, self.posinf, self.neginf)
+    __call__ = with_settings(_bounds.nan_to_num)
 
 
 class IsClose(Operator):
@@ -32,18 +30,14 @@ class IsClose(Operator):
     rtol: float = 1e-5
     atol: float = 1e-8
     equal_nan: bool = False
-
-    def __call__(self, input: Operand, other: Operand) -> Tensor:
-        return _logic.isclose(input, other, self.rtol, self.atol, self.equal_nan)
+    __call__ = with_settings(_logic.isclose)
 
 
 class ApproximateEqual(Operator):
     """`ops.approximate_equal`."""
 
     tolerance: float = 1e-5
-
-    def __call__(self, x: Operand, y: Operand) -> Tensor:
-        return _logic.approximate_equal(x, y, self.tolerance)
+    __call__ = with_settings(_logic.approximate_equal)
 
 
 class Logit(Operator):
@@ -59,6 +53,4 @@ class Mvlgamma(Operator):
     """`ops.mvlgamma`."""
 
     p: Count
-
-    def __call__(self, x: Operand) -> Tensor:
-        return _special.mvlgamma(x, self.p)
+    __call__ = with_settings(_special.mvlgamma)

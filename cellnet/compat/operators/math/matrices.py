@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from cellnet.compat.operators.declaring import Ints, Operator
+from cellnet.compat.operators.declaring import Operator, with_settings
 from cellnet.core.dispatch import Operand
 from cellnet.core.tensor import Tensor
 from cellnet.ops import (
@@ -80,18 +80,14 @@ class Tril(Operator):
     """`ops.tril`."""
 
     diagonal: int = 0
-
-    def __call__(self, x: Operand) -> Tensor:
-        return _diagonals.tril(x, self.diagonal)
+    __call__ = with_settings(_diagonals.tril)
 
 
 class Triu(Operator):
     """`ops.triu`."""
 
     diagonal: int = 0
-
-    def __call__(self, input: Operand) -> Tensor:
-        return _diagonals.triu(input, self.diagonal)
+    __call__ = with_settings(_diagonals.triu)
 
 
 class FillDiagonal(Operator):
@@ -99,9 +95,7 @@ class FillDiagonal(Operator):
 
     fill_value: float
     wrap: bool = False
-
-    def __call__(self, input_x: Operand) -> Tensor:
-        return _diagonals.fill_diagonal(input_x, self.fill_value, self.wrap)
+    __call__ = with_settings(_diagonals.fill_diagonal)
 
 
 class _Band(Operator):
@@ -111,42 +105,33 @@ class _Band(Operator):
 class MatrixDiagV3(_Band):
     """`ops.matrix_diag`."""
 
-    def __call__(
-        self, x: Operand, k: Ints, num_rows: int, num_cols: int, padding_value: Operand
-    ) -> Tensor:
-        return _bands.matrix_diag(x, k, num_rows, num_cols, padding_value, self.align)
+    __call__ = with_settings(_bands.matrix_diag)
 
 
 class MatrixDiagPartV3(_Band):
     """`ops.matrix_diag_part`."""
 
-    def __call__(self, x: Operand, k: Ints, padding_value: Operand) -> Tensor:
-        return _bands.matrix_diag_part(x, k, padding_value, self.align)
+    __call__ = with_settings(_bands.matrix_diag_part)
 
 
 class MatrixSetDiagV3(_Band):
     """`ops.matrix_set_diag`."""
 
-    def __call__(self, x: Operand, diagonal: Operand, k: Ints) -> Tensor:
-        return _bands.matrix_set_diag(x, diagonal, k, self.align)
+    __call__ = with_settings(_bands.matrix_set_diag)
 
 
 class Cholesky(Operator):
     """`ops.cholesky`."""
 
     upper: bool = False
-
-    def __call__(self, input_x: Operand) -> Tensor:
-        return _decompositions.cholesky(input_x, self.upper)
+    __call__ = with_settings(_decompositions.cholesky)
 
 
 class CholeskySolve(Operator):
     """`ops.cholesky_solve`."""
 
     upper: bool = False
-
-    def __call__(self, x1: Operand, x2: Operand) -> Tensor:
-        return _decompositions.cholesky_solve(x1, x2, self.upper)
+    __call__ = with_settings(_decompositions.cholesky_solve)
 
 
 class CholeskyInverse(Operator):
@@ -171,9 +156,7 @@ class MatrixSolve(Operator):
     """`ops.matrix_solve`."""
 
     adjoint: bool = False
-
-    def __call__(self, matrix: Operand, rhs: Operand) -> Tensor:
-        return _decompositions.matrix_solve(matrix, rhs, self.adjoint)
+    __call__ = with_settings(_decompositions.matrix_solve)
 
 
 class MatrixTriangularSolve(Operator):
@@ -211,9 +194,7 @@ class MatrixPower(Operator):
     """`ops.matrix_power`."""
 
     n: int
-
-    def __call__(self, x: Operand) -> Tensor:
-        return _decompositions.matrix_power(x, self.n)
+    __call__ = with_settings(_decompositions.matrix_power)
 
 
 class Qr(Operator):

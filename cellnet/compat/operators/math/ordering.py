@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from cellnet.compat.operators.declaring import Count, Operator, as_int
+from cellnet.compat.operators.declaring import Count, Operator, as_int, with_settings
 from cellnet.core import dtypes
 from cellnet.core.dispatch import Operand
 from cellnet.core.dtypes import DType
@@ -89,9 +89,7 @@ class InTopK(Operator):
     """`ops.intopk`."""
 
     k: int
-
-    def __call__(self, x1: Operand, x2: Operand) -> Tensor:
-        return _sorting.intopk(x1, x2, self.k)
+    __call__ = with_settings(_sorting.intopk)
 
 
 class Median(Operator):
@@ -184,9 +182,7 @@ class Histogram(Operator):
     bins: Count = 100
     min: float = 0.0
     max: float = 0.0
-
-    def __call__(self, x: Operand) -> Tensor:
-        return _counting.histc(x, self.bins, self.min, self.max)
+    __call__ = with_settings(_counting.histc)
 
 
 class Bincount(Operator):

@@ -1,6 +1,13 @@
 """Reductions, norms and scans as class-style operators."""
 
-from cellnet.compat.operators.declaring import Ints, NonNegative, Operator, Size, as_int
+from cellnet.compat.operators.declaring import (
+    Ints,
+    NonNegative,
+    Operator,
+    Size,
+    as_int,
+    with_settings,
+)
 from cellnet.core import dtypes
 from cellnet.core.dispatch import Operand, as_option
 from cellnet.core.tensor import Tensor, as_tensor
@@ -138,18 +145,14 @@ class Cdist(Operator):
     """`ops.cdist`."""
 
     p: NonNegative = 2.0
-
-    def __call__(self, x1: Operand, x2: Operand) -> Tensor:
-        return _norms.cdist(x1, x2, self.p)
+    __call__ = with_settings(_norms.cdist)
 
 
 class Pdist(Operator):
     """`ops.pdist`."""
 
     p: NonNegative = 2.0
-
-    def __call__(self, x: Operand) -> Tensor:
-        return _norms.pdist(x, self.p)
+    __call__ = with_settings(_norms.pdist)
 
 
 class CumSum(Operator):
