@@ -123,7 +123,7 @@ _METHODS = tuple(name for name in vars(_Distribution) if name[0] != "_" and name
 
 @op(name="distribution")
 def _evaluated(
-    operands: Sequence[Operand], count: int, family: Any, formula: str, dtype: DType, result: DType
+    operands: Sequence[Operand], count: int, family: type, formula: str, dtype: DType, result: DType
 ) -> jax.Array:
     working = widened(jnp.zeros((), dtype)).dtype
     arrays = [each.astype(working) for each in operands]
