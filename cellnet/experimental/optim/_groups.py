@@ -90,7 +90,8 @@ class Optimizer(Cell):
                 f"{type(self).__name__}: a group is a dict with 'params', got {param_group!r:.60}."
             )
         given = param_group["params"]
-        weights = [given] if isinstance(given, Parameter) else list(given)
+        is_one = isinstance(given, Tensor) or not isinstance(given, Iterable)
+        weights = [given] if is_one else list(given)
         require_new_parameters(self, weights, set(map(id, self.parameters)))
         group = Group({"params": None, "weight_decay": 0.0} | self.defaults | dict(param_group))
         group["params"] = weights
