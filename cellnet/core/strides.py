@@ -36,7 +36,8 @@ class Layout(NamedTuple):
     @property
     def is_in_order(self) -> bool:
         """Whether the axes are in the base's order, as a transpose's are not."""
-        return all(a >= b for a, b in itertools.pairwise(filter(None, self.strides)))
+        steps = list(filter(None, self.strides))
+        return steps == sorted(steps, reverse=True)
 
     @property
     def repeats(self) -> bool:
@@ -72,6 +73,7 @@ class Layout(NamedTuple):
         offset, detached = sign * origin.offset, sign * origin.detached
         return Layout(self.shape, self.strides, self.offset + offset, self.detached + detached)
 
+    @functools.lru_cache(maxsize=4096)  # noqa: B019
     def is_block(self, total: int) -> bool:
         """Whether the elements are a box in some reshaping of a base of `total` elements."""
         block = _block(self.shape, self.strides, total)

@@ -23,7 +23,7 @@ from cellnet.core.plan import Arrays, Plan
 from cellnet.core.spec import Spec, spec_of
 from cellnet.core.state import note_effect, replaced, state, unrecorded
 from cellnet.core.strides import Layout, Shape, dense, gathered, scattered
-from cellnet.core.tape import alias
+from cellnet.core.tape import alias, apply
 from cellnet.core.tensor import Tensor, wrap
 from cellnet.core.writes import Link, assign, detach, store, update
 
@@ -115,10 +115,10 @@ class View(Tensor):
 
     def _fuse(self, plan: Plan, operands: Sequence[Any]) -> tuple[Plan, Sequence[Tensor]]:
         """Swap the views among a cheap plan's operands for their bases and offsets."""
-        if len(operands) > _MOST_FUSED:
+        if len(operands) > _MOST_FUSED or state.tape is not None or not plan.derived(_is_cheap):
             return plan, operands
         views = {at: each for at, each in enumerate(operands) if _suits_fusion(each, operands)}
-        if not views or not plan.derived(_is_cheap):
+        if not views:
             return plan, operands
         parts = [(at, each._base._spec, each._layout.strides) for at, each in views.items()]
         operands = list(operands)
@@ -239,13 +239,22 @@ def _read(base: Tensor, layout: Layout) -> Tensor:
     if shape == base.shape and layout.is_dense:
         return alias(base)
     is_block = layout.is_block(base.size)
-    if can_wait(base) and is_large(shape) and base.device.is_cpu:
+    if not can_wait(base):
+        return _gathered(base, offset, shape, strides, is_block)
+    if is_large(shape) and base.device.is_cpu:
         # Two arrays can share memory, which XLA then never writes to. A small part would make the
         # base's next write copy far more than was spared.
         shares = 2 * math.prod(shape) > base.size and layout.is_dense
         if shares or not is_block:  # XLA would fetch the elements one by one
             return _read_on_host(base, layout, shares)
-    return _gathered(base, offset, shape, strides, is_block)
+    start = scalar(offset, base.device)
+    return apply(_reader(base._spec, start._spec, shape, strides, is_block), (base, start))[0]
+
+
+@functools.lru_cache(maxsize=512)
+def _reader(base: Spec, offset: Spec, *layout: Any) -> Plan:
+    """Plan `_gathered`, to be found in half the time that the op takes to bind its options."""
+    return Plan("ops.view", lambda *arrays: (gathered(*arrays, *layout),), (base, offset))
 
 
 def _read_on_host(base: Tensor, layout: Layout, shares: bool) -> Tensor:
@@ -283,7 +292,8 @@ def _is_cheap_step(step: Any) -> bool:
 @functools.lru_cache(maxsize=512)
 def _fused(plan: Plan, *parts: tuple[int, Spec, Shape]) -> Plan:
     """Plan `(*operands, *offsets)`, with the base for each view `(place, base, strides)`."""
-    inputs = [*plan.inputs, *[scalar(0, base.device)._spec for _, base, _ in parts]]
+    assert plan.device is not None
+    inputs = [*plan.inputs, *[scalar(0, plan.device)._spec] * len(parts)]
     for at, base, _ in parts:
         inputs[at] = base
 

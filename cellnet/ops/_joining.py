@@ -36,6 +36,7 @@ Sections = int | Sequence[int]
 Cut = Callable[..., Sequence[Tensor]]
 
 _MOST_PIECES = 32  # for one op, as XLA's time to compile it grows faster than their number
+_FEW_PIECES = 4  # more are copied sooner by one op than one by one
 
 
 def _joinable(tensors: Sequence[jax.Array]) -> Sequence[jax.Array]:
@@ -102,11 +103,11 @@ def column_stack(tensors: Sequence[Operand]) -> jax.Array:
 def _pieces(cut: Cut, whole: Operand, *options: Any) -> tuple[Tensor, ...]:
     """Cut along the last option's axis into views.
 
-    One op copies them all, and its gradient is one join. Large ones wait until they are read.
+    One op copies them all, and its gradient is one join. A few large ones wait to be read.
     """
     whole, options = as_tensor(whole), as_option(options)
     specs = planned(whole, cut, *options)
-    waits = bool(specs) and is_large(specs[0].shape)
+    waits = 0 < len(specs) <= _FEW_PIECES and is_large(specs[0].shape)
     pieces: Sequence[Any] = specs if waits else cut(whole, *options)
     layout = layout_of(whole)
     axis, strides = options[-1], list(layout.strides)

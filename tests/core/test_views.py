@@ -357,3 +357,9 @@ def test_the_halves_of_a_large_tensor_are_multiplied_without_a_copy(launches):
     array = np.arange(1 << 16).reshape(256, 256)
     assert (ops.mul(*cn.Tensor(array).chunk(2, 1)) == array[:, :128] * array[:, 128:]).all()
     assert launches[0].name == "ops.mul"
+
+
+@pytest.mark.parametrize("dtype", [cn.float32, cn.bfloat16, cn.bool_])
+def test_a_large_view_whose_step_does_not_divide_its_base(dtype):
+    array = np.arange(401 * 400).reshape(401, 400) % 7
+    assert np.array_equal(cn.Tensor(array, dtype).T[1:, 2::3], array.astype(dtype).T[1:, 2::3])
