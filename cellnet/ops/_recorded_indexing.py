@@ -37,7 +37,7 @@ def getitem(record: Recorder, x: Tensor, index: Any, caller: FrameType) -> Any:
     window = _Window.of(record, x, items)
     if window is None:
         return _indexing.getitem(x, index)
-    picked = _indexing.getitem(_cut(x, window.starts, window.axes), window.rest)
+    picked = _indexing.getitem(window.cut(x), window.rest)
     if picked._base is None or _is_augmenting(caller):
         return picked
     # Eager mode gives a view of `x`, so this is one too. Only its values move with the start.
@@ -53,7 +53,7 @@ def setitem(record: Recorder | None, x: Tensor, index: Any, value: Any) -> None:
     if type(value) is Updated:
         update(_merged, x, *value)
     elif record and (window := _Window.of(record, x, items)) and not layout_of(x).repeats:
-        part = _cut(x, window.starts, window.axes)
+        part = window.cut(x)
         _indexing.setitem(part, window.rest, value)
         update(_pasted, x, part, window.starts, window.axes)
     else:
@@ -97,6 +97,11 @@ class _Window(NamedTuple):
             axes.append((axis, length))
             rest[at] = slice(None, None, step)
         return _Window([items[at].start for at in places], tuple(axes), places, tuple(rest))
+
+    def cut(self, x: Tensor) -> Tensor:
+        """Copy the window out of `x`."""
+        cut: Callable[..., Tensor] = _cut
+        return cut(x, self.starts, self.axes)
 
     def at(self, starts: Sequence[int]) -> tuple[Any, ...]:
         """Return the whole index, with these numbers as its starts."""
