@@ -9,11 +9,11 @@ from typing import Any
 
 import jax
 import jaxlib.version
-import numpy as np
 from jax.experimental.serialize_executable import deserialize_and_load, serialize
 
 from cellnet.core.devices import Device
 from cellnet.core.jax_internals import Executable, executable_of, hardware_fingerprint, lower
+from cellnet.core.scratch import have_blocks_reused, scratch_options
 from cellnet.core.settings import config
 from cellnet.kernels.rewrites import CPU_REWRITES
 from cellnet.kernels.target import CPU_COMPILER_OPTIONS
@@ -24,12 +24,15 @@ _GPU_OPTIONS: dict[str, Any] = {"OFF": None, "ON": {"xla_gpu_deterministic_ops":
 
 def build(traced: jax.stages.Traced, device: Device) -> Executable:
     """Compile for `device`, unless an earlier process has."""
-    _keep_freed_memory()
+    have_blocks_reused()
     lowered = lower(traced, CPU_REWRITES if device.is_cpu else {})
-    options = CPU_COMPILER_OPTIONS if device.is_cpu else _GPU_OPTIONS[config.deterministic]
+    text = lowered.as_text()
+    if device.is_cpu:
+        options = CPU_COMPILER_OPTIONS | scratch_options(text)
+    else:
+        options = _GPU_OPTIONS[config.deterministic]
     # Processes that share a program compile it together, so none may skip that.
     cache = user_cache() if device.sharding.is_fully_addressable else None
-    text = "" if cache is None else lowered.as_text()
     if cache is None or "callback" in text:  # a Python callback is not part of the text
         return executable_of(lowered.compile(options))
     facts = (_environment(device), options, traced.args_info)
@@ -44,16 +47,6 @@ def build(traced: jax.stages.Traced, device: Device) -> Executable:
     with suppress(NotImplementedError, ValueError, jax.errors.JaxRuntimeError):
         cache.store(key, pickle.dumps(serialize(compiled)))
     return executable_of(compiled)
-
-
-@functools.cache
-def _keep_freed_memory() -> None:
-    """Have glibc reuse the memory of results, rather than fault in new pages for each op.
-
-    It does so for blocks up to the largest that it has seen freed, to a limit of 32 MiB; see
-    `M_MMAP_THRESHOLD` in mallopt(3). This block is never touched, so it takes no memory.
-    """
-    np.empty((32 << 20) - (64 << 10), np.uint8)
 
 
 @functools.cache
