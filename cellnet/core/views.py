@@ -33,11 +33,10 @@ Move: TypeAlias = Callable[[Layout, Shape], Layout | None]
 
 _LARGE = 1 << 15
 _MOST_FUSED = 8  # operands, since each view adds to the time to compile
-# What takes no longer than a copy, and rounds alike whatever it is fused with.
-_CHEAP = frozenset(
-    {"add", "sub", "mul", "neg", "abs", "max", "min", "and", "or", "not", "select_n"}
-    | {"eq", "ne", "lt", "le", "gt", "ge", "convert_element_type", "broadcast_in_dim", "reshape"}
-    | {"squeeze", "stack", "concatenate", "dynamic_update_slice"}
+_CHEAP = frozenset(  # primitives that take no longer than a copy
+    {"neg", "abs", "max", "min", "and", "or", "not", "eq", "ne", "lt", "le", "gt", "ge", "select_n"}
+    | {"convert_element_type", "broadcast_in_dim", "reshape", "squeeze", "stack", "concatenate"}
+    | {"dynamic_update_slice", "jit", "custom_jvp_call"}
 )
 _slot = vars(Tensor)["_array"]
 _gathered: Callable[..., Tensor] = op(name="view")(gathered)
@@ -279,14 +278,18 @@ def _suits_fusion(tensor: Any, operands: Sequence[Tensor]) -> bool:
 
 
 def _is_cheap(plan: Plan) -> bool:
-    return plan.device is not None and all(map(_is_cheap_step, plan.jaxpr.eqns))
+    """Whether a copy would matter. Two steps of arithmetic might round otherwise once fused."""
+    others = [name for name in _array_steps(plan.jaxpr) if name not in _CHEAP]
+    return plan.device is not None and others in ([], ["add"], ["sub"], ["mul"])
 
 
-def _is_cheap_step(step: Any) -> bool:
-    inner = [each for jaxpr in jaxprs_in_params(step.params) for each in jaxpr.eqns]
-    if inner:
-        return all(map(_is_cheap_step, inner))
-    return step.primitive.name in _CHEAP or not any(each.aval.shape for each in step.invars)
+def _array_steps(jaxpr: Any) -> Iterator[str]:
+    """Name the primitives that work on more than scalars, at any depth."""
+    for step in jaxpr.eqns:
+        if any(each.aval.shape for each in step.invars):
+            yield step.primitive.name
+        for inner in jaxprs_in_params(step.params):
+            yield from _array_steps(inner)
 
 
 @functools.lru_cache(maxsize=512)

@@ -353,6 +353,12 @@ def test_a_sum_gets_a_copy_so_that_it_always_rounds_alike(launches):
     assert launches[0].name == "ops.view"
 
 
+def test_a_broadcast_view_rounds_alike_when_read_first_and_again():
+    x = cn.Tensor(np.random.default_rng(0).standard_normal((64, 32), np.float32))
+    rows = (x * 1)[0].broadcast_to(x.shape)
+    assert ops.add(x, rows, alpha=0.3).tolist() == ops.add(x, rows, alpha=0.3).tolist()
+
+
 def test_the_halves_of_a_large_tensor_are_multiplied_without_a_copy(launches):
     array = np.arange(1 << 16).reshape(256, 256)
     assert (ops.mul(*cn.Tensor(array).chunk(2, 1)) == array[:, :128] * array[:, 128:]).all()
