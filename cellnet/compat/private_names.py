@@ -1,7 +1,10 @@
 """Names that only MindSpore's inner modules have, but that model zoos import from there."""
 
+from types import SimpleNamespace
 from typing import Any
 
+from cellnet.compat.functional_idioms import constexpr, identity
+from cellnet.compat.runtime import synchronize
 from cellnet.dataset._images import is_pil
 from cellnet.nn._cell import Cell
 from cellnet.nn._losses import LossBase as _Loss
@@ -13,6 +16,9 @@ __all__ = [
     "_InternalCallbackParam",
     "_Loss",
     "_VirtualDatasetCell",
+    "_get_cache_prim",
+    "_primexpr",
+    "_pynative_executor",
     "augment_error_message",
     "is_pil",
     "opt_init_args_register",
@@ -20,6 +26,9 @@ __all__ = [
 
 INT32_MAX = 2**31 - 1
 augment_error_message = "The image must be a Pillow image, got {}."
+_primexpr = constexpr
+_get_cache_prim = identity  # making an operator is cheap
+_pynative_executor = SimpleNamespace(sync=synchronize)
 
 
 class _VirtualDatasetCell(Cell):

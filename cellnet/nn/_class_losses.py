@@ -9,6 +9,7 @@ from cellnet.nn._activation import as_activation
 from cellnet.nn._cell import Cell
 from cellnet.nn._losses import LossBase
 from cellnet.ops import _class_losses as classes, _probability_losses as probabilities
+from cellnet.ops._candidates import sample_classes
 from cellnet.ops._ctc import ctc_loss
 from cellnet.ops._loss_parts import paired
 from cellnet.support.arguments import flag, fraction, integer, non_negative, positive_int
@@ -144,7 +145,7 @@ class SampledSoftmaxLoss(LossBase):
     def construct(self, weights: Tensor, biases: Tensor, labels: Tensor, logits: Tensor) -> Tensor:
         """Score `(batch, features)` "logits" by `(classes, features)` weights and their biases."""
         labels = labels.reshape(-1, self.num_true)
-        samples = self.sampled_values or classes.sample_classes(
+        samples = self.sampled_values or sample_classes(
             labels,
             self.num_sampled,
             self.num_classes,

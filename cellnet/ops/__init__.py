@@ -11,6 +11,7 @@ from cellnet.compat.operators.losses import *
 from cellnet.compat.operators.math import *
 from cellnet.compat.operators.random import *
 from cellnet.compat.operators.recurrent import *
+from cellnet.compat.operators.sparse import *
 from cellnet.compat.operators.sparse_updates import *
 from cellnet.compat.optimizer_operators import *
 from cellnet.compat.primitive import *
@@ -28,6 +29,7 @@ from cellnet.ops._batch_blocks import *
 from cellnet.ops._bessel import *
 from cellnet.ops._bounds import *
 from cellnet.ops._boxes import *
+from cellnet.ops._candidates import *
 from cellnet.ops._class_losses import *
 from cellnet.ops._complex import *
 from cellnet.ops._conversion import *

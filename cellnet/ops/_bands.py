@@ -11,8 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from cellnet.core.dispatch import Operand, op
-from cellnet.ops._operands import check_shape, require_input
-from cellnet.ops._promotion import fitted
+from cellnet.ops._operands import check_shape, require_input, require_shapes
+from cellnet.ops._promotion import fitted, promote
 
 __all__ = ["matrix_diag", "matrix_diag_part", "matrix_set_diag"]
 
@@ -91,3 +91,18 @@ def matrix_diag(
     sizes = np.where(given == -1, least.max() if (given == -1).all() else least, given)
     fill = jnp.asarray(padding_value).astype(x.dtype).reshape(())
     return _with_band(jnp.full((*x.shape[:-packed_axes], *sizes), fill), x, k, align)
+
+
+@op
+def tridiagonal_matmul(upper: Operand, main: Operand, lower: Operand, rhs: Operand) -> jax.Array:
+    """Multiply `(..., n, k)` by the matrices with these diagonals, each `(..., 1, n)`.
+
+    The last element of `upper` and the first of `lower` lie outside the matrix.
+    """
+    require_input(rhs, rhs.ndim > 1, "(..., n, k)")
+    require_shapes(
+        (*rhs.shape[:-2], 1, rhs.shape[-2]), superdiag=upper, maindiag=main, subdiag=lower
+    )
+    upper, main, lower, x = promote(upper.mT, main.mT, lower.mT, rhs)
+    y = (main * x).at[..., :-1, :].add(upper[..., :-1, :] * x[..., 1:, :])
+    return jnp.asarray(y.at[..., 1:, :].add(lower[..., 1:, :] * x[..., :-1, :]))

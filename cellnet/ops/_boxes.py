@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 from cellnet.core.dispatch import Operand, op
@@ -59,6 +61,31 @@ def nms_with_mask(bboxes: Operand, iou_threshold: Operand = 0.5) -> tuple[jax.Ar
 
     kept = jnp.ones(len(ranked), bool)
     return ranked, ranks, lax.scan(suppress, kept, ranks)[0] if len(ranked) else kept
+
+
+def suppress_by_overlaps(
+    overlaps: Tensor,
+    scores: Tensor,
+    max_output_size: Any,
+    overlap_threshold: Any,
+    score_threshold: Any,
+) -> Tensor:
+    """Return the int32 indices of the best boxes that overlap no better, kept one too much.
+
+    `overlaps` is `(n, n)`. The count depends on values, so this reads them on the host.
+    """
+    if scores.ndim != 1 or overlaps.shape != scores.shape * 2 or max_output_size < 0:
+        raise ValueError(
+            "NonMaxSuppressionWithOverlaps: needs shapes (n, n) and (n,) and a size from 0, got"
+            f" {overlaps.shape}, {scores.shape} and {max_output_size}."
+        )
+    close, most = (overlaps > overlap_threshold).asnumpy(), int(max_output_size)
+    alive, kept = (scores > score_threshold).asnumpy(), list[int]()
+    for box in np.argsort(-scores.asnumpy(), kind="stable"):
+        if alive[box] and len(kept) < most:
+            kept.append(box)
+            alive &= ~close[:, box]
+    return Tensor(np.array(kept, np.int32), device=scores.device)
 
 
 @op

@@ -10,7 +10,6 @@ import numpy as np
 from cellnet.core import dtypes
 from cellnet.core.checks import require_range
 from cellnet.core.dispatch import Operand, op
-from cellnet.core.random import as_jax_key
 from cellnet.core.tensor import Tensor
 from cellnet.kernels.activation import log_softmax, softmax
 from cellnet.kernels.reduction import peak, total
@@ -113,19 +112,6 @@ def sampled_softmax_loss(
     require_range(labels, 0, weights.shape[0], "sampled_softmax_loss: label")
     require_range(sampled, 0, weights.shape[0], "sampled_softmax_loss: sampled class")
     return loss
-
-
-@op
-def sample_classes(
-    labels: Operand, count: int, classes: int, avoid_labels: bool, key: Operand
-) -> tuple[jax.Array, ...]:
-    """Draw distinct classes evenly; return them, and how often labels and samples are expected."""
-    check_integers("labels", labels)
-    priority = jax.random.uniform(as_jax_key(key), (classes,), jnp.float32)
-    if avoid_labels:
-        priority = priority.at[labels].add(-1)
-    expected = jnp.float32(count / classes)
-    return jax.lax.top_k(priority, count)[1], expected, expected
 
 
 def require_labels(owner: str, input: Tensor, target: Tensor, ignored: int | None = None) -> None:

@@ -61,3 +61,12 @@ def adjust_saturation(image: Operand, scale: Operand) -> jax.Array:
         return _to_rgb(hsv.at[..., 1].set(jnp.clip(hsv[..., 1] * scale.astype(rgb.dtype), 0, 1)))
 
     return _recolored(saturate, image)
+
+
+@op
+def adjust_contrast(images: Operand, factor: Operand) -> jax.Array:
+    """Scale each channel of `(..., height, width, channels)` about its mean."""
+    require_input(images, images.ndim >= 3, "(..., height, width, channels)")
+    x = wide_floats("the images", images)
+    mean = x.mean((-3, -2), keepdims=True)
+    return (mean + (x - mean) * factor.astype(x.dtype).reshape(())).astype(images.dtype)  # type: ignore[no-any-return]

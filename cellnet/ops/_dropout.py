@@ -8,7 +8,8 @@ from cellnet.core.random import next_key
 from cellnet.core.tensor import Tensor, as_tensor
 from cellnet.kernels.layout import widened
 from cellnet.kernels.noise import keep_mask
-from cellnet.ops._operands import float_input, require_images
+from cellnet.ops._operands import float_input, real_input, require_images
+from cellnet.ops._promotion import floating
 from cellnet.support.arguments import flag, fraction
 
 __all__ = ["dropout", "dropout1d", "dropout2d", "dropout3d"]
@@ -16,15 +17,15 @@ __all__ = ["dropout", "dropout1d", "dropout2d", "dropout3d"]
 
 def dropped(x: jax.Array, key: jax.Array, p: jax.Array | float, rank: int = 0) -> jax.Array:
     """Dropout inside an op's function, with one draw for all of the last `rank` axes."""
-    return _masked(x, key, p, rank)[0]
+    return _masked(float_input(x), key, p, rank)[0]
 
 
 def _masked(x: Operand, key: Operand, p: Operand, rank: int) -> tuple[jax.Array, jax.Array]:
-    x, p = float_input(x), jnp.asarray(p)
+    x, p = real_input(x), jnp.asarray(p)
     if rank:
         require_images(x, [rank], unbatched=True)
     keep = keep_mask(key, x.shape[: x.ndim - rank] + (1,) * rank, p)
-    scale = (1 / jnp.where(p < 1, 1 - p, 1)).astype(widened(x).dtype)
+    scale = (1 / jnp.where(p < 1, 1 - p, 1)).astype(widened(floating(x)).dtype)
     return jnp.where(keep, x * scale, 0).astype(x.dtype), jnp.broadcast_to(keep, x.shape)
 
 

@@ -126,3 +126,14 @@ def _lu_unpack(data: Operand, pivots: Operand) -> tuple[jax.Array, ...]:
     permutation = order[..., None, :] == jnp.arange(rows, dtype=order.dtype)[:, None]
     lower = jnp.tril(data[..., :rank], -1) + jnp.eye(rows, rank, dtype=data.dtype)
     return permutation.astype(data.dtype), lower, jnp.triu(data[..., :rank, :])
+
+
+@op
+def ridge_lstsq(matrix: Operand, rhs: Operand, l2: Operand) -> jax.Array:
+    """Return the shortest `y` that minimizes `norm(matrix @ y - rhs) ** 2 + l2 * norm(y) ** 2`."""
+    a, b = floats(matrix, rhs)
+    *batch, rows, columns = _matrices(a, square=False).shape
+    check_shape("rhs", b, *batch, rows, "k")
+    penalty = jnp.sqrt(l2.reshape(())).astype(a.dtype) * jnp.eye(columns, dtype=a.dtype)
+    both = jnp.concatenate([a, jnp.broadcast_to(penalty, (*batch, columns, columns))], -2)
+    return jnp.matmul(jnp.linalg.pinv(both)[..., :rows], b)

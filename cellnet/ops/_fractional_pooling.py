@@ -1,4 +1,4 @@
-"""Max pooling with windows at uneven, random steps (Graham, 2014)."""
+"""Pooling with windows at uneven, random steps (Graham, 2014)."""
 
 import math
 from collections.abc import Sequence
@@ -10,9 +10,12 @@ import numpy as np
 
 from cellnet.core.checks import Rule, require
 from cellnet.core.dispatch import Operand, op
+from cellnet.core.random import as_jax_key
 from cellnet.core.tensor import as_tensor
+from cellnet.kernels.layout import widened
 from cellnet.ops._extremes import taken
-from cellnet.ops._operands import require_images
+from cellnet.ops._operands import real_input, require_images
+from cellnet.ops._promotion import floating
 from cellnet.ops._random import rand
 from cellnet.ops._sliding import PerAxis
 from cellnet.support.arguments import name_of, per_axis, within
@@ -125,3 +128,41 @@ def fractional_max_pool3d(
     """`fractional_max_pool2d` over the last three axes."""
     options = kernel_size, output_size, output_ratio, return_indices, _random_samples
     return fractional_max_pool("ops.fractional_max_pool3d", 3, input, *options)
+
+
+def _edges(key: jax.Array, size: int, count: int, pseudo_random: bool) -> jax.Array:
+    """Cut `size` places into `count` runs whose lengths differ by at most one."""
+    steps = jnp.arange(count + 1, dtype=np.int64)
+    if pseudo_random:  # evenly, after a random shift
+        return (steps * size + jax.random.randint(key, (), 0, count, np.int64)) // count
+    lengths = jax.random.permutation(key, jnp.diff(steps * size // count))
+    return jnp.cumulative_sum(lengths, include_initial=True)
+
+
+@op(name="FractionalPool")
+def pool_in_uneven_cells(
+    x: Operand,
+    key: Operand,
+    ratios: Sequence[float],
+    largest: bool,
+    pseudo_random: bool,
+    overlapping: bool,
+) -> tuple[jax.Array, ...]:
+    """Shrink `(batch, height, width, channels)` by `ratios`, to each cell's maximum or mean.
+
+    Also return the rows and the columns at which the cells begin and the last ones end.
+    """
+    require_images(x, [2], channels_last=True)
+    y, cuts = real_input(x) if largest else widened(floating(x)), []
+    for axis, ratio, own_key in zip((1, 2), ratios, jax.random.split(as_jax_key(key)), strict=True):
+        size = x.shape[axis]
+        if not 1 <= ratio <= size:
+            raise ValueError(f"pooling_ratio must be from 1 to the size, {size}, got {ratio}.")
+        count = int(size / ratio)
+        cuts.append(edges := _edges(own_key, size, count, pseudo_random))
+        lasts = jnp.minimum(edges[1:, None] - (not overlapping), size - 1)
+        places = edges[:-1, None] + np.arange(size // count + 1 + overlapping)
+        cells = jnp.moveaxis(y, axis, -1)[..., jnp.minimum(places, lasts)]
+        pooled = cells.max(-1) if largest else cells.mean(-1, where=places <= lasts)
+        y = jnp.moveaxis(pooled, -1, axis)
+    return y.astype(x.dtype), *cuts

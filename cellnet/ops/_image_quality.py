@@ -1,4 +1,4 @@
-"""How alike two batches of images are, as one float32 number for each pair."""
+"""Measures of images: how alike each pair is, as one float32 number, and their edges."""
 
 import jax
 import jax.numpy as jnp
@@ -46,3 +46,11 @@ def ssim(
     c1, c2 = (k1 * max_val) ** 2, (k2 * max_val) ** 2
     structure = (2 * (products - cross) + c2) / (squares - power + c2)
     return jnp.mean((2 * cross + c1) / (power + c1) * structure, (1, 2, 3))
+
+
+@op
+def image_gradients(images: Operand) -> tuple[jax.Array, ...]:
+    """See `nn.ImageGradients`."""
+    require_images(images, [2])
+    edges = images[:, :, -1:], images[..., -1:]
+    return tuple(jnp.diff(images, 1, axis, append=edge) for axis, edge in enumerate(edges, 2))

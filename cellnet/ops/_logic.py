@@ -5,7 +5,7 @@ import jax.numpy as jnp
 
 from cellnet.core.dispatch import Operand, op
 from cellnet.kernels.layout import widened
-from cellnet.ops._operands import check_shape
+from cellnet.ops._operands import check_shape, require_input
 from cellnet.ops._promotion import floats, promote, unwrapped
 
 __all__ = [
@@ -212,6 +212,13 @@ def allclose(
 def approximate_equal(x: Operand, y: Operand, tolerance: Operand = 1e-05) -> jax.Array:
     """Mark where `abs(x - y) < tolerance`."""
     return jnp.less(jnp.abs(jnp.subtract(*floats(x, y))), tolerance)
+
+
+@op
+def pack_greater(x: Operand, threshold: Operand) -> jax.Array:
+    """Pack `x > threshold` along the last axis, eight to a uint8 with the first as its top bit."""
+    require_input(x, x.ndim > 0 and x.shape[-1] % 8 == 0, "(..., a multiple of 8)")
+    return jnp.packbits(unwrapped(jnp.greater, x, threshold.reshape(())), -1)
 
 
 bitwise_not = invert

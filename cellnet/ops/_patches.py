@@ -131,7 +131,7 @@ def fold(
 @op
 def image_patches(x: Operand, sliding: Sliding) -> jax.Array:
     """Copy each window to the channels of `(batch, taps * channels, *counts)`."""
-    require_images(x, [2])
+    require_images(x, [sliding.rank])
     taps = _taps(x, sliding).swapaxes(1, 2)
     return taps.reshape(x.shape[0], math.prod(taps.shape[1:3]), *taps.shape[3:])
 

@@ -148,3 +148,17 @@ def combinations(input: Operand, r: int = 2, with_replacement: bool = False) -> 
     places = itertools.chain.from_iterable(choose(np.arange(len(input)).tolist(), r))
     chosen = jnp.take(input, np.fromiter(places, np.int32), mode="clip")
     return chosen.reshape(count, r) if chosen.size else chosen
+
+
+def ragged_range(
+    starts: Tensor, limits: Tensor, deltas: Tensor, dtype: DTypeLike
+) -> tuple[Tensor, Tensor]:
+    """Join several ranges, on the host. Return where each begins and the last ends, and them."""
+    rows = np.broadcast_arrays(
+        *(np.atleast_1d(each.asnumpy()) for each in (starts, limits, deltas))
+    )
+    if rows[0].ndim > 1 or not rows[2].all():
+        raise ValueError(f"RaggedRange: needs numbers or vectors, and no step of 0; got {deltas}.")
+    ranges = [np.empty(0, rows[0].dtype), *map(np.arange, *rows)]
+    splits = Tensor(np.cumsum([len(each) for each in ranges]), dtype, device=starts.device)
+    return splits, Tensor(np.concatenate(ranges), starts.dtype, device=starts.device)

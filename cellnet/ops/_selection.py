@@ -11,7 +11,7 @@ from cellnet.core import dtypes
 from cellnet.core.checks import Rule, require
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.tensor import Tensor, as_tensor
-from cellnet.ops._operands import real_input
+from cellnet.ops._operands import check_integers, check_shape, float_input, real_input
 from cellnet.ops._positions import marked_positions
 from cellnet.ops._promotion import fitted, promote
 
@@ -160,3 +160,18 @@ def _sequence_mask(lengths: Operand, maxlen: int) -> jax.Array:
     if maxlen < 0:
         raise ValueError(f"maxlen must not be negative, got {maxlen}.")
     return jnp.arange(maxlen, dtype=np.int32) < lengths[..., None]  # type: ignore[no-any-return]
+
+
+@op
+def without_repeats(tokens: Operand, log_probs: Operand, ngram_size: int) -> jax.Array:
+    """Give the lowest score to each next token that would repeat a run of `ngram_size` tokens."""
+    check_integers("state_seq", tokens)
+    check_shape("state_seq", tokens, *log_probs.shape[:-1], "length")
+    count = max(tokens.shape[-1] - ngram_size + 1, 0)
+    if not count:
+        return float_input(log_probs)
+    runs = tokens[..., np.arange(count)[:, None] + np.arange(ngram_size)]
+    repeats = (runs[..., :-1] == tokens[..., None, count:]).all(-1) & (runs[..., -1] >= 0)
+    banned = jnp.where(repeats, runs[..., -1], log_probs.shape[-1])
+    lowest = jnp.finfo(float_input(log_probs).dtype).min  # type: ignore[no-untyped-call]
+    return jnp.put_along_axis(log_probs, banned, lowest, -1, inplace=False, mode="drop")

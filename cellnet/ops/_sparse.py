@@ -65,13 +65,13 @@ def sparse_matmul(
     values: Tensor,
     shape: Sequence[int],
     dense: Tensor,
-    adjoint_sparse: bool,
-    adjoint_dense: bool,
+    adjoint_st: bool,
+    adjoint_dt: bool,
 ) -> Tensor:
     """Multiply the matrix of `shape` that has `values` at `(count, 2)` `indices` by a dense one."""
     name, shape = "ops.SparseTensorDenseMatmul", as_option(shape)
-    dense = adjoint(dense) if adjoint_dense else dense
-    outer, inner = (1, 0) if adjoint_sparse else (0, 1)
+    dense = adjoint(dense) if adjoint_dt else dense
+    outer, inner = (1, 0) if adjoint_st else (0, 1)
     fits = len(shape) == dense.ndim == 2 and shape[inner] == len(dense)
     if not fits or values.ndim != 1 or indices.shape != (len(values), 2):
         raise ValueError(
@@ -80,6 +80,6 @@ def sparse_matmul(
         )
     for axis, size in enumerate(shape):
         require_range(indices[:, axis], 0, size, f"{name}: index")
-    factors = values.conj() if adjoint_sparse else values
+    factors = values.conj() if adjoint_st else values
     terms = factors[:, None] * gather(dense, indices[:, inner], 0)
     return _segments(name, terms, indices[:, outer], shape[outer], "add")

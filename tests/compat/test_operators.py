@@ -2,6 +2,7 @@ import copy
 import inspect
 import pickle
 import warnings
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ OPERATORS = sorted(
 )
 SETTINGS = {"paddings": ((0, 1),), "equation": "ii", "shape": (2,), "boundaries": (1.0,)}
 SETTINGS |= dict.fromkeys(["inverse", "real", "normalized", "onesided", "return_complex"], True)
+SETTINGS |= {"pooling_ratio": (1, 2, 2, 1), "padding": "same", "unique": True, "Tsplits": cn.int32}
 SETTINGS |= {"has_bias": True, "bidirectional": False, "dropout": 0.0}
 
 
@@ -119,3 +121,49 @@ def test_random_operators():
     y, mask = ops.Dropout(0.8)(ops.ones(2000))
     np.testing.assert_allclose(y.asnumpy(), mask.asnumpy() / 0.8, 1e-6)
     assert abs(mask.mean().item() - 0.8) < 0.04
+
+
+def test_a_setting_given_as_an_attribute_counts():
+    x = Tensor([[1, 2], [3, 4]])
+    gather = ops.Gather().add_prim_attr("batch_dims", 1).add_prim_attr("recompute", True)
+    assert gather.recompute()(x, Tensor([1, 0]), 1).tolist() == [2, 3]
+    pool = ops.MaxPool().add_prim_attr("kernel_size", 2).add_prim_attr("stage", 3)
+    with pytest.raises(ValueError, match="pad_mode"):
+        pool.add_prim_attr("pad_mode", "full")
+    assert (pool(x[None, None]).item(), pool.pad_mode, pool.attrs["stage"]) == (4, "valid", 3)
+
+
+def test_a_step_takes_keywords_and_counts_its_arguments():
+    weight = cn.Parameter(Tensor([1.0]))
+    assert ops.ApplyGradientDescent()(weight, delta=Tensor([1.0]), alpha=0.25).item() == 0.75
+    for args in (0.25,), (0.25, weight, weight):
+        with pytest.raises(TypeError, match=r"\(var, alpha, delta\)"):
+            ops.ApplyGradientDescent()(weight, *args)
+
+
+@pytest.mark.parametrize(("pseudo_random", "overlapping"), [(False, True), (True, False)])
+def test_fractional_pools_reduce_the_cells_that_they_report(pseudo_random, overlapping):
+    x = np.random.default_rng(0).standard_normal((1, 11, 7, 2), np.float32)
+    for kind, reduce in (ops.FractionalMaxPool, np.max), (ops.FractionalAvgPool, np.mean):
+        y, rows, columns = kind((1, 1.5, 2, 1), pseudo_random, overlapping)(Tensor(x))
+        assert sorted(np.diff(rows)) == [1, 1, 1, 2, 2, 2, 2] and (rows[0], columns[-1]) == (0, 7)
+        tall, wide = (
+            [slice(a, b + overlapping) for a, b in pairwise(e.tolist())] for e in (rows, columns)
+        )
+        expected = [[reduce(x[0, i, j], (0, 1)) for j in wide] for i in tall]
+        np.testing.assert_allclose(y[0], expected, atol=1e-6)
+
+
+def test_candidates_are_drawn_as_often_as_they_are_expected():
+    cn.set_seed(0)
+    sampler, labels = ops.LogUniformCandidateSampler(8, 3, True, 8), Tensor([list(range(8))])
+    draws = [sampler(labels)[0].tolist() for _ in range(600)]
+    assert {len(set(each)) for each in draws} == {3}
+    np.testing.assert_allclose(np.bincount(np.ravel(draws)) / 600, sampler(labels)[1][0], atol=0.07)
+    others = ops.uniform_candidate_sampler(labels[:, :6], 6, 2, True, 8, 0, True)[0]
+    assert sorted(others.tolist()) == [6, 7]
+
+
+def test_channel_dropout_takes_integers():
+    y, kept = ops.Dropout2D(0.5)(ops.ones((1, 40, 1, 1), cn.int8))
+    assert y.dtype == cn.int8 and y.tolist() == (kept * 2).tolist()

@@ -15,6 +15,7 @@ __all__ = [
     "CheckValid",
     "CropAndResize",
     "NMSWithMask",
+    "NonMaxSuppressionWithOverlaps",
     "ROIAlign",
     "RandomChoiceWithMask",
 ]
@@ -32,6 +33,12 @@ class NMSWithMask(Operator):
 
     iou_threshold: float = 0.5
     __call__ = with_settings(_boxes.nms_with_mask)
+
+
+class NonMaxSuppressionWithOverlaps(Operator):
+    """The indices of the best boxes whose `(n, n)` overlaps with better ones are small enough."""
+
+    __call__ = with_settings(_boxes.suppress_by_overlaps)
 
 
 class BoundingBoxEncode(Operator):

@@ -9,6 +9,7 @@ from cellnet.ops import (
     _activation,
     _arithmetic,
     _assignment,
+    _bands,
     _bessel,
     _bounds,
     _colors,
@@ -136,6 +137,7 @@ Zeta = _calling(_special.zeta)
 BitwiseAnd = _calling(_logic.bitwise_and)
 BitwiseOr = _calling(_logic.bitwise_or)
 BitwiseXor = _calling(_logic.bitwise_xor)
+CompareAndBitpack = _calling(_logic.pack_greater)
 Equal = _calling(_logic.equal)
 EqualCount = _calling(_logic.equal_count)
 Greater = _calling(_logic.greater)
@@ -157,6 +159,7 @@ RightShift = _calling(_logic.bitwise_right_shift)
 
 # Layers
 FastGeLU = _calling(_activation.fast_gelu)
+FastGelu = _calling(_activation.fast_gelu)
 HSigmoid = _calling(_activation.hardsigmoid)
 HSwish = _calling(_activation.hardswish)
 Mish = _calling(_activation.mish)
@@ -172,6 +175,7 @@ EmbeddingLookup = _calling(_embedding.rows_from)
 SquareSumAll = _calling(_regression_losses.square_sums)
 
 # Colours
+AdjustContrastv2 = _calling(_colors.adjust_contrast)
 AdjustHue = _calling(_colors.adjust_hue)
 AdjustSaturation = _calling(_colors.adjust_saturation)
 HSVToRGB = _calling(_colors.hsv_to_rgb)
@@ -189,6 +193,7 @@ MatrixExp = _calling(_decompositions.matrix_exp)
 Diag = _calling(_diagonals.diag)
 DiagPart = _calling(_diagonals.diag_part)
 MatrixBandPart = _calling(_diagonals.matrix_band_part)
+TridiagonalMatMul = _calling(_bands.tridiagonal_matmul)
 
 # Making and describing tensors
 Eps = _calling(_creation.eps)

@@ -11,6 +11,7 @@ from cellnet.ops import (
     _probability_losses as probabilities,
     _regression_losses as numbers,
 )
+from cellnet.ops._selection import one_hot
 
 __all__ = [
     "BCEWithLogitsLoss",
@@ -28,6 +29,7 @@ __all__ = [
     "SoftMarginLoss",
     "SoftmaxCrossEntropyWithLogits",
     "SparseSoftmaxCrossEntropyWithLogits",
+    "SparseSoftmaxCrossEntropyWithLogitsV2",
     "TripletMarginLoss",
 ]
 
@@ -51,6 +53,14 @@ class SparseSoftmaxCrossEntropyWithLogits(Operator):
     def __call__(self, logits: Tensor, labels: Tensor) -> Tensor:
         loss = classes.softmax_cross_entropy(logits, labels, True, "mean")
         return classes.softmax_residual(logits, labels, True) if self.is_grad else loss
+
+
+class SparseSoftmaxCrossEntropyWithLogitsV2(Operator):
+    """Each row's cross-entropy with a class index, and its gradient."""
+
+    def __call__(self, logits: Tensor, labels: Tensor) -> tuple[Tensor, ...]:
+        loss = classes.softmax_cross_entropy(logits, labels, True, "none")
+        return loss, classes.softmax_residual(logits, one_hot(labels, logits.shape[1]), False)
 
 
 class NLLLoss(Operator):

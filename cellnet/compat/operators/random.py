@@ -2,12 +2,14 @@
 
 from typing import Any
 
+import numpy as np
+
 from cellnet.compat.operators.declaring import Count, Operator, Size, with_settings
 from cellnet.core import dtypes
 from cellnet.core.dispatch import Operand
 from cellnet.core.dtypes import DType
 from cellnet.core.tensor import Tensor
-from cellnet.ops import _padding, _random
+from cellnet.ops import _candidates, _padding, _random
 from cellnet.ops._conversion import cast
 from cellnet.ops._creation import Shape, zeros
 
@@ -16,7 +18,10 @@ __all__ = [
     "Cauchy",
     "Gamma",
     "LogNormalReverse",
+    "LogUniformCandidateSampler",
     "Multinomial",
+    "MultinomialWithReplacement",
+    "NonDeterministicInts",
     "Poisson",
     "RandomCategorical",
     "RandomGamma",
@@ -27,8 +32,11 @@ __all__ = [
     "StandardLaplace",
     "StandardNormal",
     "TruncatedNormal",
+    "Uniform",
+    "UniformCandidateSampler",
     "UniformInt",
     "UniformReal",
+    "multinomial_with_replacement",
 ]
 
 
@@ -190,3 +198,65 @@ class LogNormalReverse(Operator):
     mean: float = 1.0
     std: float = 2.0
     __call__ = with_settings(_random.log_normal)
+
+
+class Uniform(Operator):
+    """`ops.uniform`, in the shape and dtype of a tensor."""
+
+    minval: float = 0.0
+    maxval: float = 1.0
+    seed: Size = 0
+    offset: Size = 0
+
+    def __call__(self, x: Tensor) -> Tensor:
+        seed = stream_of(self.seed, self.offset)
+        return _random.uniform(x.shape, self.minval, self.maxval, seed, x.dtype, device=x.device)
+
+
+class NonDeterministicInts(Operator):
+    """`ops.randint` over the range of `dtype`."""
+
+    dtype: DType = dtypes.int64
+
+    def __call__(self, shape: Shape) -> Tensor:
+        limits = np.iinfo(dtypes.int64 if self.dtype == dtypes.uint64 else self.dtype)
+        return _random.randint(np.iinfo(self.dtype).min, limits.max, shape, dtype=self.dtype)
+
+
+def multinomial_with_replacement(
+    x: Operand, seed: Any, offset: Any, numsamples: int, replacement: bool = False
+) -> Tensor:
+    """`ops.multinomial` as int64, from the stream that `seed` and `offset` name. -1 names none."""
+    stream = stream_of(int(seed) + 1, int(offset))
+    return cast(_random.multinomial(x, numsamples, replacement, stream), dtypes.int64)
+
+
+class MultinomialWithReplacement(Operator):
+    """`ops.multinomial_with_replacement`."""
+
+    numsamples: Count
+    replacement: bool = False
+    __call__ = with_settings(multinomial_with_replacement)
+
+
+class UniformCandidateSampler(Operator):
+    """`ops.uniform_candidate_sampler`."""
+
+    num_true: Count
+    num_sampled: Count
+    unique: bool
+    range_max: Count
+    seed: Size = 0
+    remove_accidental_hits: bool = False
+    __call__ = with_settings(_candidates.uniform_candidate_sampler)
+
+
+class LogUniformCandidateSampler(Operator):
+    """`ops.log_uniform_candidate_sampler`."""
+
+    num_true: Count = 1
+    num_sampled: Count = 5
+    unique: bool = True
+    range_max: Count = 5
+    seed: Size = 0
+    __call__ = with_settings(_candidates.log_uniform_candidate_sampler)

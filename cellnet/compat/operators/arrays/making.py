@@ -16,6 +16,7 @@ __all__ = [
     "LogSpace",
     "Meshgrid",
     "OneHot",
+    "RaggedRange",
     "Range",
     "RangeV2",
     "ScalarCast",
@@ -101,3 +102,12 @@ class InvertPermutation(Operator):
         if sorted(input_x) != list(range(len(input_x))):
             raise ValueError(f"InvertPermutation: needs each of 0 to n - 1 once, got {input_x}.")
         return tuple(sorted(input_x, key=input_x.__getitem__))
+
+
+class RaggedRange(Operator):
+    """Several ranges joined, after where each begins and the last ends, which is of `Tsplits`."""
+
+    Tsplits: DType
+
+    def __call__(self, starts: Tensor, limits: Tensor, deltas: Tensor) -> tuple[Tensor, ...]:
+        return _ranges.ragged_range(starts, limits, deltas, self.Tsplits)

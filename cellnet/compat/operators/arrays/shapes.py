@@ -1,7 +1,7 @@
 """Joining, cutting and reordering as class-style operators."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from cellnet.compat.operators.declaring import Count, IntList, Ints, Operator, with_settings
 from cellnet.core.dispatch import Operand
@@ -12,6 +12,8 @@ __all__ = [
     "BroadcastTo",
     "Concat",
     "ConjugateTranspose",
+    "DataFormatDimMap",
+    "DataFormatVecPermute",
     "Flatten",
     "Pack",
     "ParallelConcat",
@@ -153,3 +155,25 @@ class ConjugateTranspose(Operator):
 
     def __call__(self, x: Operand, perm: Sequence[int]) -> Tensor:
         return _shape.transpose(x, perm).conj()
+
+
+class DataFormatVecPermute(Operator):
+    """Put four sizes, or four pairs of them, from one order of an image's axes into another."""
+
+    src_format: Literal["NHWC", "NCHW"] = "NHWC"
+    dst_format: Literal["NHWC", "NCHW"] = "NCHW"
+
+    def _prepare(self) -> None:
+        self._order = tuple(map(self.src_format.index, self.dst_format))
+
+    def __call__(self, input_x: Tensor) -> Tensor:
+        if input_x.shape not in ((4,), (4, 2)):
+            raise ValueError(f"{self.name}: needs shape (4,) or (4, 2), got {input_x.shape}.")
+        return input_x[list(self._order)]
+
+
+class DataFormatDimMap(DataFormatVecPermute):
+    """Find where each axis, given by its place in `dst_format`, is in `src_format`."""
+
+    def __call__(self, input_x: Tensor) -> Tensor:
+        return Tensor(self._order, input_x.dtype, device=input_x.device)[input_x]

@@ -6,10 +6,17 @@ from typing import Any, Literal
 from cellnet.compat.operators.declaring import Count, Ints, Operator
 from cellnet.core.dispatch import Operand
 from cellnet.core.tensor import Tensor
-from cellnet.ops import _convolution
+from cellnet.ops import _convolution, _patches
 from cellnet.ops._sliding import Sliding
 
-__all__ = ["Conv2D", "Conv2DBackpropInput", "Conv2DTranspose", "Conv3D", "Conv3DTranspose"]
+__all__ = [
+    "Conv2D",
+    "Conv2DBackpropInput",
+    "Conv2DTranspose",
+    "Conv3D",
+    "Conv3DTranspose",
+    "ExtractVolumePatches",
+]
 
 
 def _spatial(sizes: Any, rank: int) -> Any:
@@ -113,3 +120,18 @@ class Conv3DTranspose(Operator):
         _require_kernel(self, weight, weight.shape[1] * self.group)
         options = self._sliding, self.group, self._extra
         return _convolution.convolve_transposed(dout, weight, bias, *options)
+
+
+class ExtractVolumePatches(Operator):
+    """Copy each window of a batch of volumes to the channels of `(batch, taps * channels, ...)`."""
+
+    kernel_size: Ints
+    strides: Ints
+    padding: str
+
+    def _prepare(self) -> None:
+        sizes = _spatial(self.kernel_size, 3), _spatial(self.strides, 3)
+        self._sliding = Sliding.parse(self, 3, *sizes, self.padding)
+
+    def __call__(self, input_x: Operand) -> Tensor:
+        return _patches.image_patches(input_x, self._sliding)

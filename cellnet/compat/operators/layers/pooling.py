@@ -1,12 +1,17 @@
 """Pools as class-style operators."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
-from cellnet.compat.operators.declaring import IntList, Ints, Operator
+import numpy as np
+
+from cellnet.compat.operators.declaring import IntList, Ints, Operator, Size
 from cellnet.compat.operators.layers.convolution import _spatial
+from cellnet.compat.operators.random import stream_of
 from cellnet.core import dtypes
 from cellnet.core.dispatch import Operand, as_option
 from cellnet.core.dtypes import DType
+from cellnet.core.random import next_key
 from cellnet.core.tensor import Tensor
 from cellnet.ops import (
     _adaptive_pooling,
@@ -25,6 +30,8 @@ __all__ = [
     "AdaptiveMaxPool3D",
     "AvgPool",
     "AvgPool3D",
+    "FractionalAvgPool",
+    "FractionalMaxPool",
     "FractionalMaxPool3DWithFixedKsize",
     "FractionalMaxPoolWithFixedKsize",
     "MaxPool",
@@ -173,6 +180,43 @@ class MaxUnpool3D(MaxUnpool2D):
 
     data_format: str = "NCDHW"
     _rank = 3
+
+
+class FractionalMaxPool(Operator):
+    """Each cell's maximum, in a random uneven grid over `(batch, height, width, channels)`.
+
+    Also returns the rows and the columns at which the cells begin and the last ones end.
+    `pooling_ratio` is `(1, rows, columns, 1)`. With `deterministic`, every call has the same grid.
+    """
+
+    pooling_ratio: Sequence[float]
+    pseudo_random: bool = False
+    overlapping: bool = False
+    deterministic: bool = False
+    seed: Size = 0
+    seed2: Size = 0
+    _largest = True
+
+    def _prepare(self) -> None:
+        if np.shape(self.pooling_ratio) != (4,) or self.pooling_ratio[::3] != (1, 1):
+            raise ValueError(
+                f"{self.name}: pooling_ratio must be (1, rows, columns, 1), got"
+                f" {self.pooling_ratio}."
+            )
+
+    def __call__(self, x: Tensor) -> tuple[Tensor, ...]:
+        if self.deterministic:
+            key = Tensor((self.seed, self.seed2), dtypes.uint32, device=x.device)
+        else:
+            key = next_key(x.device, stream_of(self.seed, self.seed2))
+        options = self.pooling_ratio[1:3], self._largest, self.pseudo_random, self.overlapping
+        return _fractional_pooling.pool_in_uneven_cells(x, key, *options)
+
+
+class FractionalAvgPool(FractionalMaxPool):
+    """`FractionalMaxPool` with each cell's mean."""
+
+    _largest = False
 
 
 class FractionalMaxPoolWithFixedKsize(Operator):

@@ -17,6 +17,8 @@ __all__ = [
     "ResizeLinear1D",
     "ResizeNearestNeighbor",
     "ResizeNearestNeighborV2",
+    "UpsampleNearest1D",
+    "UpsampleNearest2D",
     "UpsampleNearest3D",
     "UpsampleTrilinear3D",
 ]
@@ -74,11 +76,19 @@ class ResizeArea(Operator):
     __call__ = with_settings(_resize.resize_by_area)
 
 
-class UpsampleNearest3D(Operator):
-    """`ops.interpolate` of volumes, by the nearest voxel."""
+class UpsampleNearest1D(Operator):
+    """`ops.interpolate` by the nearest element."""
 
     def __call__(self, x: Operand, output_size: Any = None, scales: Any = None) -> Tensor:
         return _resize.interpolate(x, output_size, scales, "nearest")
+
+
+class UpsampleNearest2D(UpsampleNearest1D):
+    """`UpsampleNearest1D` of images."""
+
+
+class UpsampleNearest3D(UpsampleNearest1D):
+    """`UpsampleNearest1D` of volumes."""
 
 
 class UpsampleTrilinear3D(Operator):

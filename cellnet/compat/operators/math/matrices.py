@@ -33,8 +33,10 @@ __all__ = [
     "MatrixPower",
     "MatrixSetDiagV3",
     "MatrixSolve",
+    "MatrixSolveLs",
     "MatrixTriangularSolve",
     "Qr",
+    "SelfAdjointEig",
     "Svd",
     "Tril",
     "Triu",
@@ -238,3 +240,22 @@ class Eigh(Operator):
     def __call__(self, x: Operand) -> Any:
         found = _decompositions.eigh(x, "L" if self.lower else "U")
         return found if self.compute_eigenvectors else found[0]
+
+
+class SelfAdjointEig(Operator):
+    """`ops.eigh`. Without `compute_v`, a zero stands for the eigenvectors."""
+
+    compute_v: bool = True
+
+    def __call__(self, x: Operand) -> tuple[Tensor, ...]:
+        values, vectors = _decompositions.eigh(x)
+        return values, vectors if self.compute_v else values.new_zeros(())
+
+
+class MatrixSolveLs(Operator):
+    """`ops.lstsq` of stacks of matrices, which if `fast` adds `l2_regularizer * norm(y) ** 2`."""
+
+    fast: bool = True
+
+    def __call__(self, matrix: Operand, rhs: Operand, l2_regularizer: Operand) -> Tensor:
+        return _factors.ridge_lstsq(matrix, rhs, l2_regularizer if self.fast else 0.0)

@@ -8,7 +8,7 @@ from cellnet.core import dtypes
 from cellnet.core.dispatch import Operand
 from cellnet.core.dtypes import DType
 from cellnet.core.tensor import Tensor
-from cellnet.ops import _counting, _extremes, _shape, _sorting, _sparse
+from cellnet.ops import _counting, _extremes, _selection, _shape, _sorting, _sparse
 from cellnet.ops._conversion import cast
 
 __all__ = [
@@ -23,6 +23,7 @@ __all__ = [
     "ListDiff",
     "LowerBound",
     "Median",
+    "NoRepeatNGram",
     "NthElement",
     "SearchSorted",
     "Sort",
@@ -190,3 +191,10 @@ class Bincount(Operator):
 
     def __call__(self, array: Tensor, size: Any, weights: Tensor) -> Tensor:
         return _sparse.weights_below(size, array, weights)
+
+
+class NoRepeatNGram(Operator):
+    """Give the lowest score to each next token that would repeat a run of `ngram_size` tokens."""
+
+    ngram_size: Count = 1
+    __call__ = with_settings(_selection.without_repeats)

@@ -24,6 +24,7 @@ __all__ = [
     "Cummin",
     "CumulativeLogsumexp",
     "LpNorm",
+    "NuclearNorm",
     "Pdist",
     "ReduceAll",
     "ReduceAny",
@@ -192,3 +193,13 @@ class Cummin(Cummax):
 
     def __call__(self, input: Operand) -> tuple[Tensor, ...]:
         return tuple(_scans.cummin(input, self.axis))
+
+
+class NuclearNorm(Operator):
+    """`ops.matrix_norm` with `"nuc"`, by default of a matrix."""
+
+    dim: Axes = None
+    keepdim: bool = False
+
+    def __call__(self, x: Operand) -> Tensor:
+        return _norms.norm(x, "nuc", self.dim, self.keepdim)

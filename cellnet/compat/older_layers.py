@@ -1,0 +1,30 @@
+"""Layers that MindSpore keeps only for older programs. They are imported on first use."""
+
+from collections.abc import Sequence
+
+from cellnet.compat.operators import sparse
+from cellnet.core.tensor import Tensor
+from cellnet.nn._cell import Cell
+from cellnet.ops._image_quality import image_gradients
+
+__all__ = ["ImageGradients", "SparseTensorDenseMatmul"]
+
+
+class ImageGradients(Cell):
+    """Each pixel's difference to the one below, and to the one on its right; zero at the edge."""
+
+    def construct(self, images: Tensor) -> tuple[Tensor, ...]:
+        return image_gradients(images)
+
+
+class SparseTensorDenseMatmul(Cell):
+    """`ops.SparseTensorDenseMatmul` as a layer."""
+
+    def __init__(self, adjoint_st: bool = False, adjoint_dt: bool = False) -> None:
+        super().__init__()
+        self.product = sparse.SparseTensorDenseMatmul(adjoint_st, adjoint_dt)
+
+    def construct(
+        self, indices: Tensor, values: Tensor, sparse_shape: Sequence[int], dense: Tensor
+    ) -> Tensor:
+        return self.product(indices, values, sparse_shape, dense)

@@ -1,0 +1,222 @@
+"""MindSpore's private gradient operators, which a `bprop` written by hand may call.
+
+Each is the gradient of its forward operator, and takes that one's settings. In a call's order, `x`
+is an input of the forward operator, `dy` the gradient of its result, and `_` something that
+MindSpore saves from the forward pass and cellnet computes again.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from cellnet.compat.operators import arrays, detection, direct, layers, losses, math
+from cellnet.compat.operators.declaring import Fraction, Operator, name_operators, with_settings
+from cellnet.compat.primitive import Primitive
+from cellnet.core import dtypes
+from cellnet.core.dispatch import as_option
+from cellnet.core.tensor import Tensor
+from cellnet.ops import _slopes
+from cellnet.ops._convolution import convolve
+from cellnet.ops._resize import resize
+from cellnet.ops._shape import reshape
+from cellnet.transforms.jacobians import vjp
+
+
+def _pull_back(forward: Callable[..., Any], dy: Tensor, *inputs: Tensor) -> Any:
+    """Return the gradient of the one input, or a tuple of them. Integers count as real."""
+
+    def first_result(*inputs: Tensor) -> Any:
+        result = forward(*inputs)
+        return result[0] if isinstance(result, tuple) else result
+
+    real = [x if x.dtype in dtypes.DIFFERENTIABLE else x.astype(dtypes.float64) for x in inputs]
+    y, pull_back = vjp(first_result, *real)
+    gradients = pull_back(dy.reshape(()) if not y.ndim else dy)
+    found = tuple(each.astype(x.dtype) for each, x in zip(gradients, inputs, strict=True))
+    return found if len(found) > 1 else found[0]
+
+
+def _gradient(forward: Any, order: str) -> Any:
+    """Make the gradient operator of a forward one. In `order`, `c` is a constant input."""
+    roles = order.split()
+
+    def __call__(self: Primitive, *args: Any) -> Any:
+        if not len(order.removesuffix(" c").split()) <= len(args) <= len(roles):
+            raise TypeError(f"{self.name}: needs {len(roles)} arguments, got {len(args)}.")
+        given = list(zip(roles, args, strict=False))
+        constants = [each for role, each in given if role == "c"]
+        call = super(made, self).__call__  # type: ignore[arg-type]
+        inputs = [each for role, each in given if role == "x"]
+        return _pull_back(lambda *xs: call(*xs, *constants), args[roles.index("dy")], *inputs)
+
+    made = type("Calling", (forward,), {"__call__": __call__, "__module__": __name__})
+    return made
+
+
+def _from_result(function: str, order: str = "y dy") -> Any:
+    """Make the gradient operator of an elementwise function that is given its result."""
+
+    def __call__(self: Primitive, first: Tensor, second: Tensor) -> Tensor:
+        y, dy = (first, second) if order == "y dy" else (second, first)
+        return _slopes.gradient_from_result(function, y, dy)
+
+    return type("Calling", (Operator,), {"__call__": __call__, "__module__": __name__})
+
+
+AcoshGrad = _from_result("acosh")
+AsinhGrad = _from_result("asinh")
+EluGrad = _from_result("elu", "dy y")
+InvGrad = _from_result("reciprocal")
+ReciprocalGrad = _from_result("reciprocal")
+RsqrtGrad = _from_result("rsqrt")
+SigmoidGrad = _from_result("sigmoid")
+SqrtGrad = _from_result("sqrt")
+TanhGrad = _from_result("tanh")
+
+AbsGrad = _gradient(direct.Abs, "x dy")
+ACosGrad = _gradient(direct.ACos, "x dy")
+AsinGrad = _gradient(direct.Asin, "x dy")
+AtanGrad = _gradient(direct.Atan, "x dy")
+LogitGrad = _gradient(math.Logit, "dy x")
+MaximumGrad = _gradient(direct.Maximum, "x x dy")
+MinimumGrad = _gradient(direct.Minimum, "x x dy")
+PdistGrad = _gradient(math.Pdist, "dy x _")
+
+FastGeLUGrad = _gradient(direct.FastGeLU, "dy x")
+GeLUGrad = _gradient(layers.GeLU, "dy x _")
+GluGrad = _gradient(layers.GLU, "dy x")
+HShrinkGrad = _gradient(layers.HShrink, "dy x")
+HSigmoidGrad = _gradient(direct.HSigmoid, "dy x")
+HSwishGrad = _gradient(direct.HSwish, "dy x")
+PReLUGrad = _gradient(direct.PReLU, "dy x x")
+ReluGrad = _gradient(direct.ReLU, "dy x")
+ReLU6Grad = _gradient(direct.ReLU6, "dy x")
+SoftplusGrad = _gradient(direct.Softplus, "dy x")
+SoftShrinkGrad = _gradient(layers.SoftShrink, "dy x")
+
+AvgPoolGrad = _gradient(layers.AvgPool, "x _ dy")
+GridSampler2DGrad = _gradient(layers.GridSampler2D, "dy x x")
+GridSampler3DGrad = _gradient(layers.GridSampler3D, "dy x x")
+L2NormalizeGrad = _gradient(layers.L2Normalize, "x _ dy")
+LRNGrad = _gradient(layers.LRN, "dy x _")
+MaxPoolGrad = _gradient(layers.MaxPool, "x _ dy")
+MaxPool3DGrad = _gradient(layers.MaxPool3D, "x _ dy")
+MaxPoolGradWithArgmax = _gradient(layers.MaxPoolWithArgmax, "x dy _")
+
+GatherDGradV2 = _gradient(direct.GatherD, "x c c dy")
+MaskedSelectGrad = _gradient(direct.MaskedSelect, "x c dy")
+SliceGrad = _gradient(direct.Slice, "dy x c c")
+
+BinaryCrossEntropyGrad = _gradient(losses.BinaryCrossEntropy, "x c dy c")
+KLDivLossGrad = _gradient(losses.KLDivLoss, "dy x c")
+NLLLossGrad = _gradient(losses.NLLLoss, "x dy c c _")
+SigmoidCrossEntropyWithLogitsGrad = _gradient(losses.SigmoidCrossEntropyWithLogits, "x c dy")
+SmoothL1LossGrad = _gradient(losses.SmoothL1Loss, "x c dy")
+SoftMarginLossGrad = _gradient(losses.SoftMarginLoss, "x c dy")
+
+
+def _transposed(linear: Callable[[Tensor], Any], dy: Tensor, shape: Any) -> Any:
+    """Return the gradient of a linear function, for which the input's shape is enough."""
+    return _pull_back(linear, dy, dy.new_zeros(as_option(shape)))
+
+
+class LogSoftmaxGrad(Operator):
+    """Called with the result and its gradient."""
+
+    axis: int = -1
+    __call__ = with_settings(_slopes.log_softmax_gradient)
+
+
+class DropoutGrad(Operator):
+    """Called with the result's gradient and the mask."""
+
+    keep_prob: Fraction = 0.5
+    __call__ = with_settings(_slopes.dropout_gradient)
+
+
+class BiasAddGrad(layers.BiasAdd):
+    """The bias's gradient."""
+
+    def __call__(self, dy: Tensor) -> Any:  # type: ignore[override]
+        axis = dy.ndim - 1 if self.data_format == "NHWC" else 1
+        return math.ReduceSum()(dy, tuple(each for each in range(dy.ndim) if each != axis))
+
+
+class FlattenGrad(Operator):
+    """Gives the gradient the input's shape."""
+
+    __call__ = with_settings(reshape)
+
+
+class StridedSliceGrad(arrays.StridedSlice):
+    """Called with the result's gradient, the input's shape, and `begin`, `end` and `strides`."""
+
+    def __call__(self, dy: Tensor, shape: Any, *where: Any) -> Any:  # type: ignore[override]
+        forward = super().__call__
+        return _transposed(lambda x: forward(x, *where), dy, shape)
+
+
+class MirrorPadGrad(arrays.MirrorPad):
+    """Called with the result's gradient and the paddings."""
+
+    def __call__(self, dy: Tensor, paddings: Any) -> Any:
+        forward, pairs = super().__call__, as_option(paddings)
+        shape = [size - sum(pair) for size, pair in zip(dy.shape, pairs, strict=True)]
+        return _transposed(lambda x: forward(x, pairs), dy, shape)
+
+
+class ROIAlignGrad(detection.ROIAlign):
+    """Called with the result's gradient, the regions and the features' shape."""
+
+    def __call__(self, dy: Tensor, rois: Tensor, shape: Any) -> Any:
+        forward = super().__call__
+        return _transposed(lambda x: forward(x, rois), dy, shape)
+
+
+class AdaptiveAvgPool2DGrad(Operator):
+    """Called with the result's gradient and the input's shape."""
+
+    def __call__(self, dy: Tensor, shape: Any) -> Any:
+        return _transposed(layers.AdaptiveAvgPool2D(dy.shape[-2:]), dy, shape)
+
+
+class ResizeNearestNeighborGrad(layers.ResizeNearestNeighborV2):
+    """Called with the result's gradient, and the input or its height and width."""
+
+    def __call__(self, dy: Tensor, x: Any) -> Any:  # type: ignore[override]
+        space = x.shape[2:] if isinstance(x, Tensor) and x.ndim > 1 else as_option(x)
+        options = dy.shape[2:], self._mode, self.align_corners, self.half_pixel_centers
+        return _transposed(lambda x: resize(x, *options), dy, (*dy.shape[:2], *space))
+
+
+ResizeNearestNeighborV2Grad = ResizeNearestNeighborGrad
+
+
+class ResizeBilinearGrad(ResizeNearestNeighborGrad):
+    """See `ResizeNearestNeighborGrad`."""
+
+    _mode = "bilinear"
+
+
+class ResizeBicubicGrad(ResizeNearestNeighborGrad):
+    """See `ResizeNearestNeighborGrad`."""
+
+    _mode = "bicubic"
+
+
+class Conv2DBackpropFilter(layers.Conv2DTranspose):
+    """Called with the result's gradient, the input and the weight's shape."""
+
+    def __call__(self, dy: Tensor, x: Tensor, shape: Sequence[int]) -> Any:  # type: ignore[override]
+        return _transposed(lambda w: convolve(x, w, None, self._sliding, self.group), dy, shape)
+
+
+class LayerNormGrad(layers.LayerNorm):
+    """Called with `x`, `dy`, the variance, the mean and `gamma`. Returns all three gradients."""
+
+    epsilon: float = 1e-12
+
+    def __call__(self, x: Tensor, dy: Tensor, _v: Any, _m: Any, gamma: Tensor) -> Any:  # type: ignore[override]
+        return _pull_back(super().__call__, dy, x, gamma, gamma)
+
+
+name_operators(globals())
