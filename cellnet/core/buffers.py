@@ -32,18 +32,17 @@ class InPlace:
         self._written = written
         self._donated = donated
         self._executable = plan.compile(tuple(range(donated)))
-        # Such a program is given copies, and its callback may read tensors on another thread.
-        self._calls_back = self._executable.runs_python and plan.mesh is None
 
     def run(self, operands: Sequence[Tensor]) -> list[Tensor]:
         """Update the operands, all or none, and return the remaining results."""
         arrays = [tensor._array for tensor in operands]
-        start, collect, runs_python = self._executable
+        start, collect, runs_python, calls_back = self._executable
         if not self._written:
             return list(map(wrap, collect(start(arrays)), self._outputs))
         if state.journal is not None:
             state.journal.note(operands[: self._written])
-        with _UNLOCKED if self._calls_back else state.writing:
+        # A program that calls back is given copies, and may read tensors on another thread.
+        with _UNLOCKED if calls_back else state.writing:
             if sum(map(getrefcount, arrays[: self._donated])) != _UNSHARED * self._donated:
                 for place, count in enumerate(list(map(getrefcount, arrays[: self._donated]))):
                     if count != _UNSHARED:

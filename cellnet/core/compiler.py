@@ -2,8 +2,11 @@
 
 import functools
 import hashlib
+import itertools
 import os
 import pickle
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -13,11 +16,11 @@ from jax.experimental.serialize_executable import deserialize_and_load, serializ
 
 from cellnet.core.devices import Device
 from cellnet.core.jax_internals import Executable, executable_of, hardware_fingerprint, lower
-from cellnet.core.scratch import have_blocks_reused, scratch_options
+from cellnet.core.scratch import have_blocks_reused, mapping_seconds, parts
 from cellnet.core.settings import config
 from cellnet.kernels.rewrites import CPU_REWRITES
 from cellnet.kernels.target import CPU_COMPILER_OPTIONS
-from cellnet.support.disk_cache import user_cache
+from cellnet.support.disk_cache import DiskCache, user_cache
 
 _GPU_OPTIONS: dict[str, Any] = {"OFF": None, "ON": {"xla_gpu_deterministic_ops": True}}
 
@@ -26,27 +29,50 @@ def build(traced: jax.stages.Traced, device: Device) -> Executable:
     """Compile for `device`, unless an earlier process has."""
     have_blocks_reused()
     lowered = lower(traced, CPU_REWRITES if device.is_cpu else {})
+    options = CPU_COMPILER_OPTIONS if device.is_cpu else _GPU_OPTIONS[config.deterministic]
     text = lowered.as_text()
-    if device.is_cpu:
-        options = CPU_COMPILER_OPTIONS | scratch_options(text)
-    else:
-        options = _GPU_OPTIONS[config.deterministic]
+
+    def in_parts() -> Executable:
+        return executable_of(lowered.compile(options | parts(text) if device.is_cpu else options))
+
     # Processes that share a program compile it together, so none may skip that.
     cache = user_cache() if device.sharding.is_fully_addressable else None
     if cache is None or "callback" in text:  # a Python callback is not part of the text
-        return executable_of(lowered.compile(options))
+        return in_parts()
     facts = (_environment(device), options, traced.args_info)
     key = hashlib.sha256(f"{facts}{text}".encode()).hexdigest()
+    compiled, seconds = _load(cache, key, device) or _compile(cache, key, lowered, options)
+    # XLA cannot save a program whose scratch memory is in parts, so that form has to earn itself.
+    if device.is_cpu and (waste := mapping_seconds(compiled)) and parts(text):
+        return _replaced(executable_of(compiled), in_parts, after=seconds / waste)
+    return executable_of(compiled)
+
+
+def _load(cache: DiskCache, key: str, device: Device) -> tuple[Any, float] | None:
+    """Return a stored program, and how many seconds it took to compile."""
     if (stored := cache.load(key)) is not None:
         with suppress(Exception):
             where = sorted(device.sharding.device_set, key=lambda each: each.id)
-            program, inputs, outputs = pickle.loads(stored)
-            loaded = deserialize_and_load(program, inputs, outputs, where[0].client, where)
-            return executable_of(loaded)
+            (program, inputs, outputs), seconds = pickle.loads(stored)
+            return deserialize_and_load(program, inputs, outputs, where[0].client, where), seconds
+    return None
+
+
+def _compile(cache: DiskCache, key: str, lowered: Any, options: Any) -> tuple[Any, float]:
+    start = time.perf_counter()
     compiled = lowered.compile(options)
+    seconds = time.perf_counter() - start
     with suppress(NotImplementedError, ValueError, jax.errors.JaxRuntimeError):
-        cache.store(key, pickle.dumps(serialize(compiled)))
-    return executable_of(compiled)
+        cache.store(key, pickle.dumps((serialize(compiled), seconds)))
+    return compiled, seconds
+
+
+def _replaced(first: Executable, make: Callable[[], Executable], after: float) -> Executable:
+    """Run `first` for `after` calls, and from then on what `make` returns."""
+    calls, second = itertools.count(), functools.cache(make)
+    return Executable.calling(
+        lambda *arrays: (first if next(calls) < after else second()).run(arrays)
+    )
 
 
 @functools.cache

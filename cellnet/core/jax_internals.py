@@ -79,11 +79,17 @@ def lower(traced: jax.stages.Traced, rewrites: Mapping[Any, Callable[..., Any]])
 
 
 class Executable(NamedTuple):
-    """A function of flat arrays, in two steps: its results are `collect(start(arrays))`."""
+    """A function of flat arrays, in two steps: its results are `collect(start(arrays))`.
+
+    Attributes:
+        runs_python: Whether Python runs between the two, so that Ctrl-C can come there.
+        calls_back: Whether the program itself calls Python, perhaps on another thread.
+    """
 
     start: Callable[[Sequence[jax.Array]], Any]
     collect: Callable[[Any], Sequence[jax.Array]]
     runs_python: bool
+    calls_back: bool = False
 
     def run(self, arrays: Sequence[jax.Array]) -> Sequence[jax.Array]:
         return self.collect(self.start(arrays))
@@ -98,7 +104,7 @@ def executable_of(compiled: Any) -> Executable:
     """Return XLA's own entry point. It is quicker than JAX's, as it trusts the arrays' specs."""
     call = compiled._executable.unsafe_call
     if call.has_host_callbacks:
-        return Executable.calling(partial(_call_back, compiled))
+        return Executable.calling(partial(_call_back, compiled))._replace(calls_back=True)
     effects = call.ordered_effects or call.has_unordered_effects
     if effects or call.mut or compiled._params.const_args:
         return Executable.calling(compiled)

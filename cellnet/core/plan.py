@@ -75,11 +75,6 @@ class Plan:
             self.jaxpr, results = traced.jaxpr, traced.out_info
         self.outputs = tuple(spec_of(r.shape, r.dtype, self.device, False) for r in results)
 
-    @property
-    def is_compiled(self) -> bool:
-        """Whether an executable has been built."""
-        return self.compile_seconds > 0
-
     def compile(self, donated: tuple[int, ...] = ()) -> Executable:
         """Build an executable, which may reuse the memory of the `donated` arguments."""
         if self.device is None:

@@ -7,12 +7,14 @@ glibc reuses blocks up to the largest that it has seen freed, to a limit of 32 M
 import functools
 import math
 import re
+from typing import Any
 
 import numpy as np
 
 LARGEST_REUSED = (32 << 20) - (64 << 10)
 SMALLEST_PART = 12 << 20
 _ROOM_FOR_PADDING = 1.25
+_SECONDS_A_BYTE = 0.3e-9
 
 _ARRAY = re.compile(r"tensor<((?:\d+x)+)(complex<)?[a-z]+(\d+)")
 
@@ -23,8 +25,14 @@ def have_blocks_reused() -> None:
     np.empty(LARGEST_REUSED, np.uint8)
 
 
-def scratch_options(program: str) -> dict[str, int]:
-    """Have XLA cut the scratch memory of a StableHLO program into parts that glibc reuses.
+def mapping_seconds(compiled: Any) -> float:
+    """Estimate what each call of a program spends on mapping its scratch memory."""
+    size: int = compiled.memory_analysis().temp_size_in_bytes
+    return size * _SECONDS_A_BYTE if size > LARGEST_REUSED else 0
+
+
+def parts(program: str) -> dict[str, int]:
+    """Return XLA's options that cut a StableHLO program's scratch memory into reusable parts.
 
     An array larger than a part would share its memory with no other, so each has to fit.
     """

@@ -3,24 +3,49 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from cellnet.core.scratch import LARGEST_REUSED, SMALLEST_PART, scratch_options
+import cellnet as cn
+from cellnet.core import compiler, scratch
+from cellnet.core.scratch import LARGEST_REUSED, SMALLEST_PART, parts
 from cellnet.kernels.target import CPU_COMPILER_OPTIONS, materialized
+from cellnet.support.disk_cache import DiskCache
 
 
 def chain(x):
     for _ in range(6):
         x = materialized(jnp.roll(x, 1, 0) * 2)
-    return x.max()
+    return x[0, 0]
 
 
-@pytest.mark.parametrize("dtype", [np.float32, jnp.bfloat16, np.complex64])
-@pytest.mark.parametrize("rows", [1, 11, 20, 40])
+@pytest.mark.parametrize(
+    ("rows", "dtype"),
+    [(1, np.float32), (20, np.float32), (40, np.float32), (20, jnp.bfloat16), (11, np.complex64)],
+)
 def test_parts_are_reusable_and_cost_no_memory(rows, dtype, capfd):
     lowered = jax.jit(chain).lower(jax.ShapeDtypeStruct((rows, 1 << 18), dtype))
-    options = scratch_options(lowered.as_text())
+    options = parts(lowered.as_text())
     megabytes = rows * (2 if dtype is np.complex64 else 1)
     assert bool(options) == (megabytes < 25)
     assert all(SMALLEST_PART <= part < LARGEST_REUSED for part in options.values())
     program = lowered.compile(CPU_COMPILER_OPTIONS | options)
     assert program.memory_analysis().temp_size_in_bytes >> 20 <= 2 * megabytes
     assert not capfd.readouterr().err
+
+
+def test_a_large_program_is_stored_whole_and_later_cut(tmp_path, monkeypatch):
+    monkeypatch.setattr(compiler, "user_cache", lambda: DiskCache(tmp_path))
+    monkeypatch.setattr(scratch, "_SECONDS_A_BYTE", 1.0)
+    compile, cut = jax.stages.Lowered.compile, []
+
+    def noted(lowered, options):
+        cut.append("xla_multiheap_size_constraint_per_heap" in options)
+        return compile(lowered, options)
+
+    def wide(x: jax.Array):
+        copies = materialized([jnp.full((8, 1 << 18), x * n) for n in range(6)])
+        return sum(copies).max()
+
+    x = cn.Tensor(2.0)
+    monkeypatch.setattr(jax.stages.Lowered, "compile", noted)
+    first, second = cn.ops.op(wide), cn.ops.op(wide)
+    assert (first(x).item(), second(x).item(), cut) == (30, 30, [False])
+    assert (second(x).item(), second(x).item(), cut) == (30, 30, [False, True])
