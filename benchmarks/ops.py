@@ -3,7 +3,9 @@
     python -m benchmarks.ops [WORD ...]
 
 Only the rows whose family or code contains a word are run. The libraries take turns in one
-process, and each time is the least over the turns. To add an op, add a row to `ROWS`.
+process, and each time is the least over the turns. It runs from the call until the result's
+values are in memory; for a view alone, which neither library copies, until the call returns.
+To add an op, add a row to `ROWS`.
 """
 
 import statistics
@@ -45,6 +47,24 @@ ROWS: dict[str, list[str | tuple[str, str]]] = {
         "x.clamp(0, 1)",
         "x.half()",
     ],
+    "special": [
+        "positive.lgamma()",
+        "positive.digamma()",
+        "chances.erfinv()",
+        "x.erfc()",
+        "x.i0()",
+        ("ops.bessel_j0(x)", "ops.special.bessel_j0(x)"),
+        ("ops.bessel_y1(positive)", "ops.special.bessel_y1(positive)"),
+        ("ops.bessel_k0(positive)", "ops.special.modified_bessel_k0(positive)"),
+        "ops.igamma(positive, chances)",
+        "ops.polygamma(2, positive)",
+    ],
+    "Fourier": [
+        ("ops.fft(x)", "ops.fft.fft(x)"),
+        ("ops.rfft(x)", "ops.fft.rfft(x)"),
+        ("ops.fft2(x)", "ops.fft.fft2(x)"),
+        "ops.stft(sound, 256, window=taper, return_complex=True)",
+    ],
     "comparison": ["x > y", "ids == 3", "ops.maximum(x, y)", "ops.isclose(x, y)", "x.isnan()"],
     "reduction": [
         "x.sum()",
@@ -85,6 +105,9 @@ ROWS: dict[str, list[str | tuple[str, str]]] = {
         "x[:, ::2] + 1",
         "ops.mul(*x.chunk(2, 1))",
         "rising.broadcast_to((n, n)) + y",
+        "x[1:].exp()",
+        "x[:, ::2].sum(1)",
+        "x.T.sum(0)",
     ],
     "view, alone": ["x.reshape(-1)", "x[1:]", "x.T"],
     "sorting": [
@@ -149,6 +172,7 @@ ROWS: dict[str, list[str | tuple[str, str]]] = {
         "ops.svd(definite)",
     ],
     "padding": ["F.pad(images, (1, 1, 1, 1))", "F.pad(images, (2, 2, 2, 2), 'reflect')"],
+    "patches": ["F.unfold(images, 3)", "F.fold(columns, 32, 3)", "F.pixel_shuffle(images, 2)"],
     "interpolation": [
         "F.interpolate(images, (64, 64))",
         "F.interpolate(images, (48, 48), mode='bilinear')",
@@ -258,6 +282,9 @@ def inputs(n: int) -> dict[str, np.ndarray]:
         "labels": rng.integers(1, 64, (32, count)),
         "score_counts": np.full(32, n // 4),
         "label_counts": np.full(32, count),
+        "sound": normal(count, 4096),
+        "taper": np.hanning(256).astype(np.float32),
+        "columns": normal(count, 16 * 9, 30 * 30),
     }
 
 
@@ -329,7 +356,8 @@ def main(words: list[str]) -> None:
             continue
         line, found = f"{family:16}{ours:56}", []
         for our_names, their_names in scopes:
-            our_call, their_call = waiting(ours, our_names), function_of(theirs, their_names)
+            our_call = (function_of if family == "view, alone" else waiting)(ours, our_names)
+            their_call = function_of(theirs, their_names)
             our_call()
             turns = [(fastest(our_call), fastest(their_call)) for _ in range(TURNS)]
             mine, peer = np.min(turns, 0) * 1e6
