@@ -17,7 +17,7 @@ from cellnet import (
     nn as nn,
     parallel as parallel,
 )
-from cellnet.compat.functional_idioms import (
+from cellnet.compat.compiler_hints import (
     JitConfig as JitConfig,
     constexpr as constexpr,
     jit_class as jit_class,

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from numbers import Integral, Number, Real
 from typing import Any
 
+from cellnet.compat.compiler_hints import JitConfig as JitConfig  # older pickles name it here
 from cellnet.compat.primitive import Primitive
 from cellnet.core.dtypes import DTypeLike, as_dtype
 from cellnet.core.parameter import Parameter
@@ -16,7 +17,7 @@ from cellnet.guards.tracked import Opaque
 from cellnet.nn._cell import Cell
 from cellnet.nn._maps import flat_map, hyper_map
 from cellnet.nn._training import chosen_gradients
-from cellnet.support.arguments import flag, positive_int
+from cellnet.support.arguments import flag
 from cellnet.transforms.autocast import cast_floats
 from cellnet.transforms.gradients import Gradient, value_and_grad
 
@@ -27,8 +28,6 @@ __all__ = [
     "Map",
     "MultitypeFuncGraph",
     "Partial",
-    "add_flags",
-    "constexpr",
     "depend",
     "identity",
     "make_range",
@@ -225,48 +224,3 @@ class MultitypeFuncGraph:
                 f" it has {[names for names, _ in self.entries]}."
             )
         return self.entries[min(matches)[1]][1](*args)
-
-
-def constexpr(
-    fn: Any = None,
-    get_instance: bool = True,
-    name: str | None = None,
-    reuse_result: bool = True,
-    check: bool = True,
-) -> Any:
-    """Return `fn`, since graph mode runs any Python; without `get_instance`, a maker of it."""
-    if fn is None:
-        return partial(constexpr, get_instance=get_instance)
-    return fn if get_instance else lambda: fn
-
-
-def add_flags(fn: Any = None, **flags: Any) -> Any:
-    """Decorate a function with hints for MindSpore's compiler, without effect."""
-    return identity if fn is None else fn
-
-
-def jit_class(cls: type) -> type:
-    """Return the class, since graph mode can use objects of any."""
-    return cls
-
-
-def lazy_inline(fn: Any = None, attrs: Any = None, policy: Any = None) -> Any:
-    """Decorate a Cell's `__init__` with a hint for MindSpore's compiler, without effect."""
-    return identity if fn is None else fn
-
-
-def mutable(input_data: Any, dynamic_len: bool = False) -> Any:
-    """Return `input_data`, since graph mode notices by itself which arguments change."""
-    return input_data
-
-
-def set_recursion_limit(recursion_limit: int = 1000) -> None:
-    """Accept a hint for MindSpore's compiler. Python's own limit is the one that applies."""
-    positive_int("set_recursion_limit", "recursion_limit", recursion_limit)
-
-
-class JitConfig:
-    """Hints for MindSpore's compiler, without effect."""
-
-    def __init__(self, jit_level: str = "", exc_mode: str = "auto", **kwargs: Any) -> None:
-        self.jit_config_dict = {"jit_level": jit_level, "exc_mode": exc_mode, **kwargs}

@@ -3,7 +3,8 @@
 from types import SimpleNamespace
 from typing import Any
 
-from cellnet.compat.functional_idioms import constexpr, identity
+from cellnet.compat.compiler_hints import constexpr
+from cellnet.compat.functional_idioms import identity
 from cellnet.compat.runtime import synchronize
 from cellnet.dataset._images import is_pil
 from cellnet.nn._cell import Cell

@@ -1,5 +1,6 @@
 """Operations on Tensors."""
 
+from cellnet.compat.compiler_hints import *
 from cellnet.compat.functional_idioms import *
 from cellnet.compat.operators.arrays import *
 from cellnet.compat.operators.communication import *
@@ -77,6 +78,7 @@ from cellnet.ops._sorting import *
 from cellnet.ops._sparse import *
 from cellnet.ops._special import *
 from cellnet.ops._spectral import *
+from cellnet.ops._tapers import *
 from cellnet.transforms.control_flow import *
 
 _methods.install(_Tensor)

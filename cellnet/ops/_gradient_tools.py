@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from cellnet.core import dtypes, trees
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.tensor import Tensor
+from cellnet.ops._operands import wide_floats
 from cellnet.ops._validity import require_finite
 
 __all__ = ["clip_by_global_norm", "clip_by_norm"]
@@ -67,16 +68,10 @@ def _together(tree: T, function: Callable[[list[Tensor]], Sequence[Tensor]]) -> 
     return trees.map_tensors(lambda _: next(results), tree)  # type: ignore[no-any-return]
 
 
-def _wide(x: jax.Array) -> jax.Array:
-    if not dtypes.is_float(x.dtype):
-        raise TypeError(f"needs floating-point tensors, got {x.dtype}.")
-    return x.astype(jnp.promote_types(x.dtype, dtypes.float32))  # 16-bit squares overflow
-
-
 def _norm(tensors: Sequence[Operand], order: float) -> jax.Array:
     if not order > 0:
         raise ValueError(f"norm_type must be positive, got {order}.")
-    sizes = [jnp.abs(_wide(each)) for each in tensors]
+    sizes = [jnp.abs(wide_floats("each tensor", each)) for each in tensors]
     if order == math.inf:
         return jnp.stack([each.max(initial=0) for each in sizes]).max()
     power = int(order) if order % 1 == 0 else order
@@ -85,7 +80,8 @@ def _norm(tensors: Sequence[Operand], order: float) -> jax.Array:
 
 def _times(tensors: Sequence[Operand], factor: Operand, divide: bool) -> tuple[jax.Array, ...]:
     factor = (1 / factor if divide else factor).reshape(())
-    return tuple((_wide(x) * factor.astype(_wide(x).dtype)).astype(x.dtype) for x in tensors)
+    pairs = [(wide_floats("each tensor", x), x.dtype) for x in tensors]
+    return tuple((wide * factor.astype(wide.dtype)).astype(dtype) for wide, dtype in pairs)
 
 
 def _clip(

@@ -1,4 +1,4 @@
-"""Fourier transforms and windows.
+"""Fourier transforms.
 
 `norm` says which direction divides by the length: `"backward"` (the default), `"forward"`, or
 `"ortho"` for both by its root.
@@ -12,24 +12,20 @@ import jax.numpy as jnp
 import numpy as np
 
 from cellnet.core import dtypes
-from cellnet.core.dispatch import Operand, as_option, op
+from cellnet.core.dispatch import Operand, op
 from cellnet.core.dtypes import DTypeLike
 from cellnet.core.tensor import Tensor
 from cellnet.kernels.layout import widened
 from cellnet.ops._operands import check_shape, require_input
 from cellnet.ops._promotion import floating
-from cellnet.support.arguments import flag, integer, one_of, positive_int
+from cellnet.support.arguments import one_of, positive_int
 
 __all__ = [
-    "bartlett_window",
-    "blackman_window",
     "fft",
     "fft2",
     "fftfreq",
     "fftn",
     "fftshift",
-    "hamming_window",
-    "hann_window",
     "hfft",
     "hfft2",
     "hfftn",
@@ -43,7 +39,6 @@ __all__ = [
     "irfft",
     "irfft2",
     "irfftn",
-    "kaiser_window",
     "rfft",
     "rfft2",
     "rfftfreq",
@@ -189,61 +184,3 @@ def fftfreq(n: int, d: float = 1.0, dtype: DTypeLike = None) -> Tensor:
 def rfftfreq(n: int, d: float = 1.0, dtype: DTypeLike = None) -> Tensor:
     """Return the frequency of each result of `rfft`; see `fftfreq`."""
     return _from_host(np.fft.rfftfreq(positive_int("ops.rfftfreq", "n", n), d), dtype)
-
-
-def _window(
-    name: str, symmetric: Callable[[int], Any], length: Any, periodic: bool, dtype: DTypeLike
-) -> Tensor:
-    """A periodic window is the symmetric one of one more point, without its last."""
-    length = integer(name, "window_length", as_option(length), 0)
-    longer = flag(name, "periodic", periodic) and length > 1
-    return _from_host(symmetric(length + longer)[:length], dtype)
-
-
-def hann_window(window_length: int, periodic: bool = True, *, dtype: DTypeLike = None) -> Tensor:
-    """Return `(1 - cos(2 * pi * n / N)) / 2`. `N` is the length, less one unless `periodic`.
-
-    As in MindSpore, this and `kaiser_window` are float64 by default, and the others float32.
-    """
-    dtype = dtypes.float64 if dtype is None else dtype
-    return _window("ops.hann_window", np.hanning, window_length, periodic, dtype)
-
-
-def hamming_window(
-    window_length: int,
-    periodic: bool = True,
-    alpha: float = 0.54,
-    beta: float = 0.46,
-    *,
-    dtype: DTypeLike = None,
-) -> Tensor:
-    """Return `alpha - beta * cos(2 * pi * n / N)`; see `hann_window`."""
-
-    def symmetric(size: int) -> Any:
-        return alpha + beta * (2 * np.hanning(size) - 1) if size > 1 else np.ones(size)
-
-    return _window("ops.hamming_window", symmetric, window_length, periodic, dtype)
-
-
-def bartlett_window(
-    window_length: int, periodic: bool = True, *, dtype: DTypeLike = None
-) -> Tensor:
-    """Return the triangle `1 - abs(2 * n / N - 1)`; see `hann_window`."""
-    return _window("ops.bartlett_window", np.bartlett, window_length, periodic, dtype)
-
-
-def blackman_window(
-    window_length: int, periodic: bool = True, *, dtype: DTypeLike = None
-) -> Tensor:
-    """Return `0.42 - 0.5 * cos(2 * pi * n / N) + 0.08 * cos(4 * pi * n / N)`; see `hann_window`."""
-    return _window("ops.blackman_window", np.blackman, window_length, periodic, dtype)
-
-
-def kaiser_window(
-    window_length: int, periodic: bool = True, beta: float = 12.0, *, dtype: DTypeLike = None
-) -> Tensor:
-    """Return `i0(beta * sqrt(1 - (2 * n / N - 1) ** 2)) / i0(beta)`; see `hann_window`."""
-    dtype = dtypes.float64 if dtype is None else dtype
-    return _window(
-        "ops.kaiser_window", lambda n: np.kaiser(n, beta), window_length, periodic, dtype
-    )

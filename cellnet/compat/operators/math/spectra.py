@@ -7,7 +7,7 @@ from cellnet.core import dtypes
 from cellnet.core.dispatch import Operand
 from cellnet.core.dtypes import DType
 from cellnet.core.tensor import Tensor
-from cellnet.ops import _spectral
+from cellnet.ops import _spectral, _tapers
 
 __all__ = ["STFT", "BartlettWindow", "BlackmanWindow", "FFTWithSize", "HammingWindow"]
 
@@ -52,14 +52,14 @@ class BartlettWindow(Operator):
     dtype: DType = dtypes.float32
 
     def __call__(self, window_length: Any) -> Tensor:
-        return _spectral.bartlett_window(int(window_length), self.periodic, dtype=self.dtype)
+        return _tapers.bartlett_window(int(window_length), self.periodic, dtype=self.dtype)
 
 
 class BlackmanWindow(BartlettWindow):
     """`ops.blackman_window`."""
 
     def __call__(self, window_length: Any) -> Tensor:
-        return _spectral.blackman_window(int(window_length), self.periodic, dtype=self.dtype)
+        return _tapers.blackman_window(int(window_length), self.periodic, dtype=self.dtype)
 
 
 class HammingWindow(Operator):
@@ -72,4 +72,4 @@ class HammingWindow(Operator):
 
     def __call__(self, length: Any) -> Tensor:
         shape = self.periodic, self.alpha, self.beta
-        return _spectral.hamming_window(int(length), *shape, dtype=self.dtype)
+        return _tapers.hamming_window(int(length), *shape, dtype=self.dtype)
