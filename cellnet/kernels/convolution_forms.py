@@ -12,13 +12,12 @@ from functools import partial, reduce
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
 from cellnet.kernels.dense import linear
 from cellnet.kernels.layout import channels_first, channels_last
 from cellnet.kernels.reduction import VECTOR_LANES
-from cellnet.kernels.target import materialized
+from cellnet.kernels.target import laid_out, materialized
 from cellnet.kernels.windows import Window
 
 # Each tap adds to the program, and so to the time it takes to compile.
@@ -86,8 +85,12 @@ def _dense(x: Array, weight: Array, window: Window) -> Array:
         return _by_patches(x, weight, window)
     if window.size <= MOST_UNROLLED_TAPS and 4 * positions <= len(weight):
         # The weight is much larger than the patches, so they take its layout and it is not copied.
-        patches = jnp.stack(window.taps(x), -1)
+        patches = materialized(jnp.stack(window.taps(x), -2)).mT
         return linear(patches.reshape(*patches.shape[:-2], -1), weight.reshape(len(weight), -1))
+    missing = -x.shape[-1] % VECTOR_LANES
+    if 0 < 3 * missing <= x.shape[-1]:  # whole vectors of channels are read faster
+        x = jnp.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, missing)])
+        weight = jnp.pad(weight, [(0, 0), (0, missing)] + [(0, 0)] * (x.ndim - 2))
     return _direct(x, weight, window)
 
 
@@ -124,15 +127,12 @@ def _by_shifts(x: Array, weight: Array, window: Window) -> Array:
     """
     counts, x = window.counts(x.shape[1:-1]), window.padded(x)
     space = x.shape[1:-1]
-    steps = np.cumprod([1, *space[:0:-1]])[::-1]
-    shifts = [
-        int(np.multiply(place, window.dilation) @ steps) for place in np.ndindex(*window.shape)
-    ]
-    length = counts[0] * int(steps[0])
+    steps = [math.prod(space[axis + 1 :]) for axis in range(len(space))]
+    shifts = [int(shift) for shift in window.offsets() @ steps]
+    length = counts[0] * steps[0]
+    overhang = shifts[-1] + length - math.prod(space)
     planes = channels_first(x).reshape(len(x), x.shape[-1], -1)
-    planes = materialized(
-        jnp.pad(planes, ((0, 0), (0, 0), (0, shifts[-1] + length - math.prod(space))))
-    )
+    planes = materialized(jnp.pad(planes, ((0, 0), (0, 0), (0, overhang))))
     taps = (planes[:, c : c + 1, n : n + length] for c in range(x.shape[-1]) for n in shifts)
     factors = jnp.unstack(weight.reshape(1, len(weight), -1, 1), axis=2)
     y = materialized(reduce(operator.add, map(operator.mul, taps, factors)))
@@ -203,5 +203,5 @@ def _winograd(x: Array, weight: Array, window: Window) -> Array:
 def _depthwise(x: Array, weight: Array, window: Window) -> Array:
     """Add up shifted copies of the input, each scaled by one tap's weights."""
     taps = window.taps(jnp.repeat(x, len(weight) // x.shape[-1], -1))
-    factors = jnp.unstack(materialized(_rows(weight).T))
+    factors = jnp.unstack(laid_out(_rows(weight).T))
     return materialized(reduce(operator.add, map(operator.mul, taps, factors)))

@@ -53,3 +53,8 @@ def is_on_mesh(x: Array) -> bool:
 def materialized(x: Arrays) -> Arrays:
     """Have the CPU compute ``x``, and its gradient, once rather than inside every consumer."""
     return lax.optimization_barrier(x) if platform() == "cpu" else x
+
+
+def laid_out(x: Array) -> Array:
+    """Have the CPU write ``x`` out in row-major order; `materialized` may leave it transposed."""
+    return materialized(x.ravel()).reshape(x.shape)

@@ -38,6 +38,10 @@ class Window:
         """Whether neighbouring windows meet with no gap and no overlap."""
         return list(self.shape) == list(self.stride) == self.spans
 
+    def offsets(self) -> np.ndarray:
+        """List how far each place is from the first, in row-major order, as ``(size, axes)``."""
+        return np.multiply(list(np.ndindex(*self.shape)), self.dilation)
+
     def along(self, axes: Container[int]) -> "Window":
         """Return the window that slides along ``axes`` only, and leaves the others as they are."""
         geometry = zip(self.shape, self.stride, self.padding, self.dilation, strict=True)
@@ -68,7 +72,6 @@ class Window:
         reach = np.subtract(self.counts(x.shape[1:-1]), 1) * self.stride + 1
         x = self.padded(x, fill)
         x = materialized(x) if self.size > 1 else x
-        starts = (np.multiply(place, self.dilation) for place in np.ndindex(*self.shape))
         return [
             lax.slice(
                 x,
@@ -76,7 +79,7 @@ class Window:
                 (x.shape[0], *(start + reach).tolist(), x.shape[-1]),
                 (1, *self.stride, 1),
             )
-            for start in starts
+            for start in self.offsets()
         ]
 
     def tiles(self, x: Array) -> Array:
