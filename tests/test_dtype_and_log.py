@@ -14,7 +14,8 @@ def test_other_names():
     assert " ".join(str(getattr(cn, name)) for name in names) == (
         "float32 int32 bool float16 float64 int64 int16 int8 uint8"
     )
-    assert cn.common.dtype is mstype and isinstance(cn.float32, mstype.Type)
+    assert all(getattr(cn.common.dtype, name) is getattr(mstype, name) for name in mstype.__all__)
+    assert isinstance(cn.float32, mstype.Type)
     assert cn.bfloat16 in mstype.float_type and cn.bool_ not in mstype.number_type
 
 
