@@ -51,7 +51,6 @@ class Trace(NamedTuple):
         rules: What each checked value must satisfy.
         edited: The numbers of the stand-ins that it changes in place.
         counts: For each tensor of the result, whether it is a number that only counts.
-        codes: The user code that ran.
     """
 
     result: Any
@@ -61,7 +60,6 @@ class Trace(NamedTuple):
     rules: tuple[Rule, ...]
     edited: list[int]
     counts: list[bool]
-    codes: set[CodeType]
 
 
 def trace(
@@ -264,5 +262,4 @@ def _linked(tracer: _Tracer, result: Any) -> Trace:
         rules=tuple(rule for _, rule in tracer.conditions),
         edited=[n for n, (t, value) in enumerate(tracer.stand_ins) if t._pending is not value],
         counts=counts,
-        codes=set(tracer.watcher.executed),
     )

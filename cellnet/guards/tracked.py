@@ -19,20 +19,18 @@ class Opaque:
 class Tracked:
     """An object whose attributes graphs need to check only after one was assigned.
 
-    Its graphs live in slots, outside `__dict__`, so that they die with it and are not copied.
+    Its graphs live in a slot, outside `__dict__`, so that they die with it and are not copied.
     """
 
-    __slots__ = ("__dict__", "__weakref__", "_graphs", "_traces")
+    __slots__ = ("__dict__", "__weakref__", "_graphs")
 
     #: The attributes that cellnet itself reads during a call, whatever user code names.
     _own_names: ClassVar[frozenset[str]] = frozenset()
     _graphs: dict[Any, GraphCache]
-    _traces: dict[Any, Any]  # of the eager loops that it takes part in
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         self = super().__new__(cls)
         object.__setattr__(self, "_graphs", {})
-        object.__setattr__(self, "_traces", {})
         return self
 
     def __setattr__(self, name: str, value: Any) -> None:

@@ -20,10 +20,9 @@ from cellnet.core.state import state
 from cellnet.core.tape import alias
 from cellnet.core.tensor import Tensor, as_tensor
 from cellnet.core.trees import leaves_of, map_leaves
-from cellnet.graph.trace import Trace, specs_of, under_gradient
+from cellnet.graph.trace import Trace, specs_of, try_trace, under_gradient
 from cellnet.guards.values import same
 from cellnet.ops._joining import stack
-from cellnet.transforms.recall import recall_trace
 from cellnet.transforms.staging import State, Step, filled, run_staged
 
 __all__ = ["ForiLoop", "Scan", "WhileLoop", "fori_loop", "scan", "while_loop"]
@@ -46,8 +45,8 @@ def cond(pred: Any, true_fn: Function, false_fn: Function, operands: Sequence[An
     if not isinstance(operands, tuple | list):
         raise TypeError(f"ops.cond: operands must be a tuple, got {type(operands).__name__}.")
     if state.record is not None and isinstance(pred, Tensor) and pred.size == 1:
-        yes = recall_trace(lambda: true_fn(*operands))
-        no = yes and recall_trace(lambda: false_fn(*operands))
+        yes = try_trace(lambda: true_fn(*operands))
+        no = yes and try_trace(lambda: false_fn(*operands))
         if yes and no and _alike(yes.result, no.result):
             results = run_staged(_cond, (yes, no), (pred,))
             if results is not None:
@@ -71,7 +70,7 @@ def while_loop(cond_fun: Function, body_fun: Function, init_val: Any) -> Any:
     """
     _need_functions("while_loop", cond_fun=cond_fun, body_fun=body_fun)
     loop = None if under_gradient() else _Loop.of(lambda c, _: (body_fun(c), None), init_val, None)
-    test = loop and recall_trace(lambda carry: cond_fun(carry), (loop.carry,))
+    test = loop and try_trace(lambda carry: cond_fun(carry), (loop.carry,))
     if loop and test and not test.edited and _is_predicate(test.result):
         results = run_staged(_while_loop, (test, loop.body), loop.tensors)
         if results is not None:
@@ -211,7 +210,7 @@ class _Loop:
         firsts: list[Any] = []
         structure = trees.flatten(init, firsts)
         specs = leaves_of(specs_of(init))
-        body = recall_trace(step, (specs_of(init), x))
+        body = try_trace(step, (specs_of(init), x))
         if body is not None and any(map(_is_number, firsts)):
             lasts: list[Any] = []
             if trees.flatten(body.result[0], lasts) != structure or not _has_tensors(body):
@@ -221,7 +220,7 @@ class _Loop:
                 if _is_number(first) and (spec := _number_spec(first, last, device)):
                     firsts[at], specs[at] = Tensor(first, spec.dtype, device=device), spec
             ys = body.result[1]
-            body = recall_trace(step, (trees.unflatten(structure, iter(specs)), x))
+            body = try_trace(step, (trees.unflatten(structure, iter(specs)), x))
             if body is None or not _alike(ys, body.result[1]):
                 return None
         carry, tensors = trees.unflatten(structure, iter(specs)), trees.tensors_in(firsts)
@@ -361,7 +360,7 @@ def _fits_scan(function: Function, init: Any, items: Sequence[Any]) -> bool:
     """Whether the items, and the function's results for them, are tensors that can be stacked."""
     if not all(_alike(items[0], item) for item in items):
         return False
-    body = recall_trace(function, (specs_of(init), items[0]))
+    body = try_trace(function, (specs_of(init), items[0]))
     if body is None or not isinstance(body.result, tuple | list) or len(body.result) != 2:
         return False
     leaves = leaves_of((items[0], body.result[1]))

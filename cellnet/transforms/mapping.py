@@ -14,9 +14,9 @@ from cellnet.core.plan import Arrays
 from cellnet.core.tensor import Tensor
 from cellnet.core.trees import leaves_of
 from cellnet.graph.jit import name_of
+from cellnet.graph.trace import try_trace
 from cellnet.ops._shape import moveaxis
 from cellnet.transforms.control_flow import as_row, row_spec, scan, stacked
-from cellnet.transforms.recall import recall_trace
 from cellnet.transforms.staging import State, Step, Transformed, filled, first_true, run_staged
 
 
@@ -75,7 +75,7 @@ def _map(fn: Any, in_axes: Any, out_axes: Any, /, *args: Any, **kwargs: Any) -> 
 
 def _at_once(function: Callable[[Sequence[Tensor]], Any], batches: list[Tensor]) -> Any:
     """Map a function in one program, or return `None` if only Python can."""
-    body = recall_trace(function, (list(map(row_spec, batches)),))
+    body = try_trace(function, (list(map(row_spec, batches)),))
     if body is None or body.edited:
         return None
     if body.written:
