@@ -16,10 +16,10 @@ from typing import Any, TypeAlias
 
 import jax
 import numpy as np
-from jax.extend.core import jaxprs_in_params
 
 from cellnet.core.dispatch import Operand, op, scalar
-from cellnet.core.plan import Arrays, Plan
+from cellnet.core.fusion import is_cheap, reading_bases
+from cellnet.core.plan import Plan
 from cellnet.core.spec import Spec, spec_of
 from cellnet.core.state import note_effect, replaced, state, unrecorded
 from cellnet.core.strides import Layout, Shape, dense, gathered, scattered
@@ -33,11 +33,6 @@ Move: TypeAlias = Callable[[Layout, Shape], Layout | None]
 
 _LARGE = 1 << 15
 _MOST_FUSED = 8  # operands, since each view adds to the time to compile
-_CHEAP = frozenset(  # primitives that take no longer than a copy
-    {"neg", "abs", "max", "min", "and", "or", "not", "eq", "ne", "lt", "le", "gt", "ge", "select_n"}
-    | {"convert_element_type", "broadcast_in_dim", "reshape", "squeeze", "stack", "concatenate"}
-    | {"dynamic_update_slice", "jit", "custom_jvp_call"}
-)
 _slot = vars(Tensor)["_array"]
 _gathered: Callable[..., Tensor] = op(name="view")(gathered)
 _scattered = op(name="setitem")(scattered)
@@ -114,7 +109,7 @@ class View(Tensor):
 
     def _fuse(self, plan: Plan, operands: Sequence[Any]) -> tuple[Plan, Sequence[Tensor]]:
         """Swap the views among a cheap plan's operands for their bases and offsets."""
-        if len(operands) > _MOST_FUSED or state.tape is not None or not plan.derived(_is_cheap):
+        if len(operands) > _MOST_FUSED or state.tape is not None or not plan.derived(is_cheap):
             return plan, operands
         views = {at: each for at, each in enumerate(operands) if _suits_fusion(each, operands)}
         if not views:
@@ -124,7 +119,7 @@ class View(Tensor):
         for at, each in views.items():
             operands[at], each._seen = each._base, _fused_once
             operands.append(scalar(each._layout.offset, each.device))
-        return _fused(plan, *parts), operands
+        return reading_bases(plan, *parts), operands
 
     def _leave(self) -> None:
         release(self)
@@ -275,38 +270,6 @@ def _suits_fusion(tensor: Any, operands: Sequence[Tensor]) -> bool:
         and tensor._layout.is_block(tensor._base.size)
         and id(tensor._base) not in map(id, operands)  # the op may overwrite that in place
     )
-
-
-def _is_cheap(plan: Plan) -> bool:
-    """Whether a copy would matter. Two steps of arithmetic might round otherwise once fused."""
-    others = [name for name in _array_steps(plan.jaxpr) if name not in _CHEAP]
-    return plan.device is not None and others in ([], ["add"], ["sub"], ["mul"])
-
-
-def _array_steps(jaxpr: Any) -> Iterator[str]:
-    """Name the primitives that work on more than scalars, at any depth."""
-    for step in jaxpr.eqns:
-        if any(each.aval.shape for each in step.invars):
-            yield step.primitive.name
-        for inner in jaxprs_in_params(step.params):
-            yield from _array_steps(inner)
-
-
-@functools.lru_cache(maxsize=512)
-def _fused(plan: Plan, *parts: tuple[int, Spec, Shape]) -> Plan:
-    """Plan `(*operands, *offsets)`, with the base for each view `(place, base, strides)`."""
-    assert plan.device is not None
-    inputs = [*plan.inputs, *[scalar(0, plan.device)._spec] * len(parts)]
-    for at, base, _ in parts:
-        inputs[at] = base
-
-    def function(*arrays: jax.Array) -> Arrays:
-        operands, offsets = list(arrays[: -len(parts)]), arrays[-len(parts) :]
-        for (at, _, strides), offset in zip(parts, offsets, strict=True):
-            operands[at] = gathered(operands[at], offset, plan.inputs[at].shape, strides, True)
-        return plan.call(*operands)  # type: ignore[no-any-return]
-
-    return Plan(plan.name, function, inputs, like=plan)
 
 
 def _nothing() -> None:

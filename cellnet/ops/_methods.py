@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -75,14 +74,13 @@ class TensorMethods(MathMethods, ArrayMethods):
     def __getitem__(self: Any, index: Any) -> Tensor:
         if (record := state.record) is None or not record.keep:
             return _indexing.getitem(self, index)
-        return _recorded_indexing.getitem(record, self, index, sys._getframe(1))  # type: ignore[no-any-return]
+        return _recorded_indexing.getitem(record, self, index)
 
     def __setitem__(self: Any, index: Any, value: Any) -> None:
-        record = state.record
-        if type(value) is _recorded_indexing.Updated or (record is not None and record.keep):
-            _recorded_indexing.setitem(record, self, index, value)
-        else:
+        if (record := state.record) is None or not record.keep:
             _indexing.setitem(self, index, value)
+        else:
+            _recorded_indexing.setitem(record, self, index, value)
 
     def __iter__(self: Any) -> Iterator[Tensor]:
         return map(self.__getitem__, range(len(self)))

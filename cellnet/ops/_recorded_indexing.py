@@ -6,10 +6,7 @@ do not depend on the values come here first. Any other goes on to `_indexing`.
 
 from __future__ import annotations
 
-import dis
-import operator
 from collections.abc import Callable, Sequence
-from types import FrameType
 from typing import Any, NamedTuple
 
 import jax
@@ -19,26 +16,20 @@ import numpy as np
 from cellnet.core import dtypes
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.state import Recorder
-from cellnet.core.tape import alias
 from cellnet.core.tensor import Tensor
 from cellnet.core.views import layout_of
 from cellnet.core.writes import store, update
 from cellnet.ops import _indexing
-from cellnet.ops._creation import full_like
-
-_ELEMENTWISE = (operator.add, operator.sub, operator.mul, operator.truediv)
 
 
-def getitem(record: Recorder, x: Tensor, index: Any, caller: FrameType) -> Any:
-    """Return `x[index]`, or what stands for it in `x[mask] += value`."""
+def getitem(record: Recorder, x: Tensor, index: Any) -> Tensor:
+    """Return `x[index]`."""
     items = index if isinstance(index, tuple) else (index,)
-    if any(map(_is_mask, items)) and _is_augmenting(caller):
-        return _Marked(alias(x), items)
     window = _Window.of(record, x, items)
     if window is None:
         return _indexing.getitem(x, index)
     picked = _indexing.getitem(window.cut(x), window.rest)
-    if picked._base is None or _is_augmenting(caller):
+    if picked._base is None:
         return picked
     # Eager mode gives a view of `x`, so this is one too. Only its values move with the start.
     base = x if x._base is None else x._base
@@ -47,12 +38,10 @@ def getitem(record: Recorder, x: Tensor, index: Any, caller: FrameType) -> Any:
     return view
 
 
-def setitem(record: Recorder | None, x: Tensor, index: Any, value: Any) -> None:
+def setitem(record: Recorder, x: Tensor, index: Any, value: Any) -> None:
     """Do `x[index] = value`."""
     items = index if isinstance(index, tuple) else (index,)
-    if type(value) is Updated:
-        update(_merged, x, *value)
-    elif record and (window := _Window.of(record, x, items)) and not layout_of(x).repeats:
+    if (window := _Window.of(record, x, items)) and not layout_of(x).repeats:
         part = window.cut(x)
         _indexing.setitem(part, window.rest, value)
         update(_pasted, x, part, window.starts, window.axes)
@@ -178,66 +167,3 @@ def _counted(x: Tensor, items: tuple[Any, ...], value: Any) -> tuple[Any, ...]:
 @op(name="setitem")
 def _positions(mask: Operand, count: int) -> tuple[jax.Array, ...]:
     return jnp.nonzero(mask, size=count)
-
-
-def _is_augmenting(caller: FrameType) -> bool:
-    """Whether a frame is reading `x[i]` for `x[i] += y` or the like, so that it keeps no `x[i]`.
-
-    Nothing else compiles to two equal `COPY`s of buried values, just before the subscript.
-    """
-    code, at = caller.f_code.co_code, caller.f_lasti
-    while dis.opname[code[at]] == "CACHE":
-        at -= 2
-    before = code[max(at - 4, 0) : at]
-    return before in (bytes([dis.opmap["COPY"], depth] * 2) for depth in (2, 3))
-
-
-class Updated(NamedTuple):
-    """What `x[mask] += y` stores: new values for all of `x`, and where they apply."""
-
-    values: Tensor
-    marks: Tensor
-
-
-def _augmented(operation: Callable[[Any, Any], Any]) -> Callable[[_Marked, Any], Any]:
-    def method(self: _Marked, other: Any) -> Any:
-        x, items = self.x, self.items
-        if operation not in _ELEMENTWISE or not self.is_alike_for_each_mark(other):
-            return operation(_indexing.getitem(x, _counted(x, items, other)), other)
-        marks = full_like(x, 0, dtype=dtypes.bool_)
-        _indexing.setitem(marks, items, True)
-        # Ones stand in for the other elements, whose NaNs would spoil the gradient of `other`.
-        return Updated(operation(_merged(full_like(x, 1), x, marks), other), marks)
-
-    return method
-
-
-class _Marked:
-    """`x[items]`, with a mask among the items, on its way to an operator such as `+=`."""
-
-    def __init__(self, x: Tensor, items: tuple[Any, ...]) -> None:
-        self.x, self.items = x, items
-
-    def is_alike_for_each_mark(self, other: Any) -> bool:
-        """Whether `other` meets each marked element as it would in all of `x`."""
-        if not isinstance(other, Tensor | np.ndarray):
-            return isinstance(other, int | float | complex | np.number)
-        rows = self.x.shape[self.items[0].ndim :] if len(self.items) == 1 else ()
-        return other.shape in ((), (1,)[: self.x.ndim], rows)
-
-    __iadd__ = _augmented(operator.add)
-    __isub__ = _augmented(operator.sub)
-    __imul__ = _augmented(operator.mul)
-    __itruediv__ = _augmented(operator.truediv)
-    __ifloordiv__ = _augmented(operator.floordiv)
-    __imod__ = _augmented(operator.mod)
-    __ipow__ = _augmented(operator.pow)
-    __imatmul__ = _augmented(operator.matmul)
-    __iand__ = _augmented(operator.and_)
-    __ior__ = _augmented(operator.or_)
-    __ixor__ = _augmented(operator.xor)
-
-
-@op(name="setitem")
-def _merged(x: Operand, values: Operand, marks: Operand) -> jax.Array:
-    return jnp.where(marks, values.astype(x.dtype), x)
