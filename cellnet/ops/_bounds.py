@@ -159,7 +159,9 @@ def copysign(x: Operand, other: Operand) -> jax.Array:
 @op
 def nextafter(input: Operand, other: Operand) -> jax.Array:
     """Return the float next to `input` in the direction of `other`."""
-    return jnp.nextafter(*floats(input, other))
+    step = jax.custom_jvp(jnp.nextafter)
+    step.defjvp(lambda primals, tangents: (step(*primals), tangents[0]))
+    return step(*jnp.broadcast_arrays(*floats(input, other)))
 
 
 @op

@@ -8,6 +8,7 @@ import numpy as np
 
 from cellnet.core import dtypes
 from cellnet.core.dispatch import Operand, op
+from cellnet.core.plan import Arrays
 from cellnet.core.tensor import Tensor
 from cellnet.ops._linalg import _adjoint
 from cellnet.ops._promotion import floating, floats
@@ -139,7 +140,20 @@ def pinv(
     if atol is not None:
         largest = jnp.linalg.svdvals(jax.lax.stop_gradient(x)).max(-1)
         rtol = jnp.maximum(rtol, atol / jnp.maximum(largest, np.finfo(x.dtype).tiny))
-    return jnp.linalg.pinv(x, jnp.asarray(rtol, x.real.dtype), hermitian)
+    return _pinv((x + _adjoint(x)) / 2 if hermitian else x, jnp.asarray(rtol, x.real.dtype))
+
+
+@jax.custom_jvp
+def _pinv(x: jax.Array, rtol: jax.Array) -> jax.Array:
+    return jnp.linalg.pinv(x, rtol)
+
+
+@_pinv.defjvp
+def _pinv_jvp(primals: Arrays, tangents: Arrays) -> tuple[jax.Array, jax.Array]:
+    """Golub and Pereyra's derivative. That of JAX 0.10.2 fails when `rtol` is an array."""
+    x, dx, p = primals[0], tangents[0], _pinv(*primals)
+    left, right = p @ _adjoint(dx @ p), _adjoint(p @ dx) @ p
+    return p, left - left @ x @ p + right - p @ (x @ right) - p @ dx @ p
 
 
 @op

@@ -86,7 +86,7 @@ def igammac(input: Operand, other: Operand) -> jax.Array:
 @op
 def zeta(input: Operand, other: Operand) -> jax.Array:
     """Return the Hurwitz zeta function, the sum of `(k + other) ** -input` from `k = 0`."""
-    return computed_wide(jax.lax.zeta, input, other)
+    return computed_wide(jax.scipy.special.zeta, input, other)
 
 
 @op

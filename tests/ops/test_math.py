@@ -262,3 +262,20 @@ def test_integers_are_not_divided_by_zero(divide, mode):
 def test_an_imaginary_part_is_not_dropped(call):
     with pytest.raises(TypeError, match="complex"):
         call(ops.ones((2, 2)))
+
+
+@pytest.mark.parametrize(("shape", "hermitian"), [((3, 2), False), ((2, 3), False), ((2, 2), True)])
+def test_the_gradient_of_pinv_matches_finite_differences(shape, hermitian):
+    x, direction = np.random.default_rng(0).standard_normal((2, *shape))
+    if hermitian:
+        x, direction = x + x.T, direction + direction.T
+    found = cn.grad(lambda x: ops.pinv(x, rtol=1e-9, hermitian=hermitian) ** 2)(Tensor(x))
+    up, down = ((np.linalg.pinv(x + step * direction) ** 2).sum() for step in (1e-6, -1e-6))
+    assert_allclose((found.asnumpy() * direction).sum(), (up - down) / 2e-6, rtol=1e-5)
+
+
+def test_the_gradients_of_zeta_and_nextafter():
+    x = Tensor([2.0])  # d/dq zeta(2, q) is -2 zeta(3, q), and zeta(3, 2) is Apery's constant less 1
+    assert_allclose(cn.grad(ops.zeta, 1)(x, x), -2 * 0.2020569, rtol=1e-5)
+    gradients = cn.grad(ops.nextafter, (0, 1))(x, ops.ones(2))
+    assert [each.tolist() for each in gradients] == [[2], [0, 0]]
