@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from cellnet.compat.operators import sparse
 from cellnet.core.tensor import Tensor
 from cellnet.nn._cell import Cell
 from cellnet.ops._image_quality import image_gradients
+from cellnet.ops._sparse import sparse_matmul
+from cellnet.support.arguments import flag
 
 __all__ = ["ImageGradients", "SparseTensorDenseMatmul"]
 
@@ -22,9 +23,10 @@ class SparseTensorDenseMatmul(Cell):
 
     def __init__(self, adjoint_st: bool = False, adjoint_dt: bool = False) -> None:
         super().__init__()
-        self.product = sparse.SparseTensorDenseMatmul(adjoint_st, adjoint_dt)
+        self.adjoint_st = flag(self, "adjoint_st", adjoint_st)
+        self.adjoint_dt = flag(self, "adjoint_dt", adjoint_dt)
 
     def construct(
         self, indices: Tensor, values: Tensor, sparse_shape: Sequence[int], dense: Tensor
     ) -> Tensor:
-        return self.product(indices, values, sparse_shape, dense)
+        return sparse_matmul(indices, values, sparse_shape, dense, self.adjoint_st, self.adjoint_dt)

@@ -9,6 +9,7 @@ from cellnet.core.random import set_seed as manual_seed
 from cellnet.dtype import TensorType, Type, tensor_type
 from cellnet.graph.jit import jit as ms_function
 from cellnet.log import get_level
+from cellnet.transforms.gradients import no_grad as _no_grad
 
 __all__ = [
     "COMPATIBLE",
@@ -18,6 +19,7 @@ __all__ = [
     "RowTensor",
     "TensorType",
     "Type",
+    "_no_grad",
     "get_grad",
     "get_level",
     "launch_blocking",

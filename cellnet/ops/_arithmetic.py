@@ -13,9 +13,9 @@ import jax.numpy as jnp
 from cellnet.core import dtypes
 from cellnet.core.checks import Rule, require
 from cellnet.core.dispatch import Operand, op
+from cellnet.core.symbols import Symbol, symbol_in
 from cellnet.core.tensor import Tensor, as_tensor
 from cellnet.kernels import elementary
-from cellnet.ops._deferrable import deferrable
 from cellnet.ops._promotion import floating, floats, promote, unwrapped
 
 __all__ = [
@@ -106,8 +106,10 @@ def _refusing_zero(divide: Callable[P, Tensor]) -> Callable[P, Tensor]:
 
     @functools.wraps(divide)
     def checked(*args: P.args, **kwargs: P.kwargs) -> Tensor:
+        if Symbol.exists and (symbol := symbol_in(args, kwargs)) is not None:
+            return symbol.defer(checked, args, kwargs)  # type: ignore[no-any-return]
         result = divide(*args, **kwargs)
-        if result.dtype.kind in "iu" and result.size:
+        if result._spec.dtype.kind in "iu" and result.size:
             divisor = args[1] if len(args) > 1 else kwargs["other"]
             if isinstance(divisor, Sized):
                 require(as_tensor(divisor), rule)
@@ -116,7 +118,7 @@ def _refusing_zero(divide: Callable[P, Tensor]) -> Callable[P, Tensor]:
         return result
 
     checked.checks_integers = True  # type: ignore[attr-defined]
-    return deferrable(checked)
+    return checked
 
 
 @op(name="div")

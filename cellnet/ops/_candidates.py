@@ -41,8 +41,9 @@ def uniform_candidate_sampler(
     Returns:
         The classes, and how often each label and each of those is expected to be drawn.
     """
-    options = num_sampled, range_max, remove_accidental_hits, unique, False
-    return _candidates("ops.uniform_candidate_sampler", true_classes, num_true, seed, *options)
+    labels = _labels("ops.uniform_candidate_sampler", true_classes, num_true, range_max)
+    key = next_key(labels.device, seed or None)
+    return sample_classes(labels, num_sampled, range_max, remove_accidental_hits, key, unique)
 
 
 def log_uniform_candidate_sampler(
@@ -54,20 +55,17 @@ def log_uniform_candidate_sampler(
     seed: int = 0,
 ) -> tuple[Tensor, ...]:
     """Do as `uniform_candidate_sampler`, with chances in proportion to `log((k + 2) / (k + 1))`."""
-    options = num_sampled, range_max, False, unique, True
-    return _candidates("ops.log_uniform_candidate_sampler", true_classes, num_true, seed, *options)
+    labels = _labels("ops.log_uniform_candidate_sampler", true_classes, num_true, range_max)
+    key = next_key(labels.device, seed or None)
+    return sample_classes(labels, num_sampled, range_max, False, key, unique, falling=True)
 
 
-def _candidates(
-    name: str, labels: Operand, width: int, seed: int, count: int, classes: int, *flags: bool
-) -> tuple[Tensor, ...]:
-    labels = as_tensor(labels)
+def _labels(name: str, true_classes: Operand, width: int, classes: int) -> Tensor:
+    labels = as_tensor(true_classes)
     if labels.shape[1:] != (width,):
         raise ValueError(f"{name}: needs labels of shape (batch, {width}), got {labels.shape}.")
     require_range(labels, 0, classes, f"{name}: label")
-    avoid_labels, *law = flags
-    key = next_key(labels.device, seed or None)
-    return sample_classes(labels, count, classes, avoid_labels, key, *law)
+    return labels
 
 
 @op
@@ -85,9 +83,11 @@ def sample_classes(
     if count < 1 or classes < (count if unique else 1):
         raise ValueError(f"cannot draw {count} {'different ' * unique}classes of {classes}.")
     ranks = jnp.arange(1, classes + 1, dtype=dtypes.float64)
-    chances = jnp.log1p(1 / ranks) / math.log1p(classes) if falling else ranks**0 / classes
+    even = jnp.full_like(ranks, 1 / classes)
+    chances = jnp.log1p(1 / ranks) / math.log1p(classes) if falling else even
     expected = _inclusion(chances, count) if unique and falling else count * chances
     weights = chances.at[labels].set(chances[labels] * _LAST_RESORT) if avoid_labels else chances
+    weights = weights.astype(dtypes.float32) if unique else weights  # XLA ranks only these quickly
     drawn = jax.random.choice(as_jax_key(key), classes, (count,), not unique, weights)
     expected = expected.astype(dtypes.float32)
     dtype = jnp.promote_types(labels.dtype, dtypes.int32)

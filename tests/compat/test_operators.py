@@ -167,3 +167,13 @@ def test_candidates_are_drawn_as_often_as_they_are_expected():
 def test_channel_dropout_takes_integers():
     y, kept = ops.Dropout2D(0.5)(ops.ones((1, 40, 1, 1), cn.int8))
     assert y.dtype == cn.int8 and y.tolist() == (kept * 2).tolist()
+
+
+def test_what_operator_tests_set_up_with():
+    from cellnet.common.api import _pynative_executor
+    from cellnet.ops._primitive_cache import _get_cache_prim
+
+    cn.set_context(jit_level="O0")
+    y = _get_cache_prim(ops.Concat)(0)((Tensor([1]), Tensor([2])))
+    _pynative_executor.sync()
+    assert (y.tolist(), cn.get_context("jit_level")) == ([1, 2], "O0")

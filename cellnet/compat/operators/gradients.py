@@ -150,7 +150,7 @@ class FlattenGrad(Operator):
 class StridedSliceGrad(arrays.StridedSlice):
     """Called with the result's gradient, the input's shape, and `begin`, `end` and `strides`."""
 
-    def __call__(self, dy: Tensor, shape: Any, *where: Any) -> Any:  # type: ignore[override]
+    def __call__(self, dy: Tensor, shape: Any, *where: Any) -> Any:
         forward = super().__call__
         return _transposed(lambda x: forward(x, *where), dy, shape)
 
@@ -182,7 +182,7 @@ class AdaptiveAvgPool2DGrad(Operator):
 class ResizeNearestNeighborGrad(layers.ResizeNearestNeighborV2):
     """Called with the result's gradient, and the input or its height and width."""
 
-    def __call__(self, dy: Tensor, x: Any) -> Any:  # type: ignore[override]
+    def __call__(self, dy: Tensor, x: Any) -> Any:
         space = x.shape[2:] if isinstance(x, Tensor) and x.ndim > 1 else as_option(x)
         options = dy.shape[2:], self._mode, self.align_corners, self.half_pixel_centers
         return _transposed(lambda x: resize(x, *options), dy, (*dy.shape[:2], *space))
@@ -206,7 +206,7 @@ class ResizeBicubicGrad(ResizeNearestNeighborGrad):
 class Conv2DBackpropFilter(layers.Conv2DTranspose):
     """Called with the result's gradient, the input and the weight's shape."""
 
-    def __call__(self, dy: Tensor, x: Tensor, shape: Sequence[int]) -> Any:  # type: ignore[override]
+    def __call__(self, dy: Tensor, x: Tensor, shape: Sequence[int]) -> Any:
         return _transposed(lambda w: convolve(x, w, None, self._sliding, self.group), dy, shape)
 
 
