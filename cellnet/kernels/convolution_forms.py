@@ -204,4 +204,5 @@ def _depthwise(x: Array, weight: Array, window: Window) -> Array:
     """Add up shifted copies of the input, each scaled by one tap's weights."""
     taps = window.taps(jnp.repeat(x, len(weight) // x.shape[-1], -1))
     factors = jnp.unstack(laid_out(_rows(weight).T))
-    return materialized(reduce(operator.add, map(operator.mul, taps, factors)))
+    terms = (tap * factor for tap, factor in zip(taps, factors, strict=True))
+    return materialized(reduce(operator.add, terms))
