@@ -22,10 +22,10 @@ SHORTEST_RAGGED_FOLD = 1024
 
 
 def folded(reduce: Callable[..., Array], operand: Array, axes: Axes, **_: Any) -> Array | None:
-    """Apply a reduction such as ``lax.reduce_max``, if the operand is worth folding."""
-    if not _is_worth_folding(operand.shape, axes):
+    """Apply a reduction such as ``lax.reduce_max``, if the operand is narrow or worth folding."""
+    x = widened(operand)  # XLA would round after every step
+    if x is operand and not _is_worth_folding(x.shape, axes):
         return None
-    x = widened(operand)
     while _is_worth_folding(x.shape, axes):
         slabs, axis = max((_slabs(x.shape, axis), axis) for axis in axes)
         before, after = x.shape[:axis], x.shape[axis + 1 :]

@@ -11,6 +11,7 @@ from jax.custom_derivatives import SymbolicZero
 
 from cellnet.kernels.dense import linear
 from cellnet.kernels.layout import widened
+from cellnet.kernels.reduction import add_bias
 from cellnet.kernels.target import materialized
 
 Kind = Literal["lstm", "gru", "tanh", "relu"]
@@ -159,7 +160,8 @@ def _scan_jvp(
     previous = (
         jnp.concatenate([outputs, first])[1:] if reverse else jnp.concatenate([first, outputs])[:-1]
     )
-    d_input, d_hidden = d_input + d_biases[0], jnp.inner(previous, d_weight) + d_biases[1]
+    d_input = add_bias(d_input, d_biases[0])
+    d_hidden = add_bias(jnp.inner(previous, d_weight), d_biases[1])
     if extra is None:
         return result, push(d_input + d_hidden, d_state, None)
     return result, push(d_input, d_state, d_hidden)

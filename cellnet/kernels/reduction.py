@@ -6,6 +6,8 @@ from collections.abc import Callable
 import jax.numpy as jnp
 from jax import Array, lax
 
+from cellnet.kernels.layout import widened
+
 Axes = tuple[int, ...]
 
 VECTOR_LANES = 8
@@ -34,4 +36,7 @@ def peak(x: Array, axes: Axes) -> Array:
 
 def add_bias(x: Array, bias: Array | None) -> Array:
     """Add ``(channels,)``, if given, to ``(..., channels)``."""
-    return x if bias is None else x + bias
+    if bias is None:
+        return x
+    # The sum is the same, but its gradient, a long sum, is not taken in 16 bits.
+    return (widened(x) + widened(bias)).astype(jnp.result_type(x, bias))

@@ -38,3 +38,11 @@ def test_a_large_weight_is_updated_without_a_copy():
     traced = jax.jit(step, donate_argnums=0).trace(weights, x)
     program = lower(traced, CPU_REWRITES).compile(CPU_COMPILER_OPTIONS)
     assert not re.search(r"f32\[256,256\]\S* copy\(%weights", program.as_text())
+
+
+@pytest.mark.parametrize("dtype", [np.float16, jax.numpy.bfloat16])
+def test_a_narrow_bias_gets_its_whole_gradient_under_plain_jax(dtype):
+    x, weight = np.full((8192, 8), 0.37, dtype), np.eye(8, dtype=dtype)
+    gradient = jax.grad(lambda bias, x: (linear(x, weight, bias) * x).sum())
+    found = jax.jit(gradient)(np.zeros(8, dtype), x)
+    np.testing.assert_array_equal(found, x[0] * dtype(8192), strict=True)

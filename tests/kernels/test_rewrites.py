@@ -59,6 +59,13 @@ def test_every_reduction_and_dtype():
         np.testing.assert_allclose(actual, getattr(np, name)(array, 1), 1e-12, strict=True)
 
 
+@pytest.mark.parametrize("dtype", [np.float16, jnp.bfloat16])
+def test_the_gradient_of_a_narrow_broadcast_is_rounded_once(dtype):
+    x = np.full((2048, 8), 0.37, dtype)
+    found = run(jax.grad(lambda v, x: (x * v).sum()), np.ones(8, dtype), x)
+    np.testing.assert_array_equal(found, x[0] * dtype(2048), strict=True)
+
+
 @pytest.mark.parametrize(
     ("formula", "left", "right"),
     [
