@@ -1,14 +1,11 @@
 """One program for a cheap op and the views that it reads, so that they are never copied."""
 
 import functools
-from collections.abc import Iterator
-from typing import Any
 
 import jax
-from jax.extend.core import jaxprs_in_params
 
 from cellnet.core.dispatch import scalar
-from cellnet.core.plan import Arrays, Plan
+from cellnet.core.plan import Arrays, Plan, steps_of
 from cellnet.core.spec import Spec
 from cellnet.core.strides import Shape, gathered
 
@@ -21,17 +18,9 @@ _CHEAP = frozenset(  # primitives that take no longer than a copy
 
 def is_cheap(plan: Plan) -> bool:
     """Whether a copy would matter. Two steps of arithmetic might round otherwise once fused."""
-    others = [name for name in _array_steps(plan.jaxpr) if name not in _CHEAP]
+    on_arrays = (step for step in steps_of(plan.jaxpr) if any(x.aval.shape for x in step.invars))
+    others = [step.primitive.name for step in on_arrays if step.primitive.name not in _CHEAP]
     return plan.device is not None and others in ([], ["add"], ["sub"], ["mul"])
-
-
-def _array_steps(jaxpr: Any) -> Iterator[str]:
-    """Name the primitives that work on more than scalars, at any depth."""
-    for step in jaxpr.eqns:
-        if any(each.aval.shape for each in step.invars):
-            yield step.primitive.name
-        for inner in jaxprs_in_params(step.params):
-            yield from _array_steps(inner)
 
 
 @functools.lru_cache(maxsize=512)

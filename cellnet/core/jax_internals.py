@@ -95,16 +95,18 @@ class Executable(NamedTuple):
         return self.collect(self.start(arrays))
 
     @staticmethod
-    def calling(function: Callable[..., Sequence[jax.Array]]) -> Executable:
+    def calling(
+        function: Callable[..., Sequence[jax.Array]], calls_back: bool = False
+    ) -> Executable:
         """Wrap a Python function."""
-        return Executable(lambda arrays: function(*arrays), list, True)
+        return Executable(lambda arrays: function(*arrays), list, True, calls_back)
 
 
 def executable_of(compiled: Any) -> Executable:
     """Return XLA's own entry point. It is quicker than JAX's, as it trusts the arrays' specs."""
     call = compiled._executable.unsafe_call
     if call.has_host_callbacks:
-        return Executable.calling(partial(_call_back, compiled))._replace(calls_back=True)
+        return Executable.calling(partial(_call_back, compiled), calls_back=True)
     effects = call.ordered_effects or call.has_unordered_effects
     if effects or call.mut or compiled._params.const_args:
         return Executable.calling(compiled)

@@ -17,6 +17,7 @@ from typing import Any, TypeAlias
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.extend.core import jaxprs_in_params
 
 from cellnet.core import compiler, dtypes
 from cellnet.core.devices import Device, describe_devices, get_device, to_host
@@ -87,7 +88,8 @@ class Plan:
         """A Spec names no layout on a mesh, so build for those that the arrays come in."""
         build = functools.cache(functools.partial(self._build, donated))
         return Executable.calling(
-            lambda *arrays: build(tuple(map(_sharding_of, arrays))).run(arrays)
+            lambda *arrays: build(tuple(map(_sharding_of, arrays))).run(arrays),
+            calls_back=any("callback" in step.primitive.name for step in steps_of(self.jaxpr)),
         )
 
     def _build(self, donated: tuple[int, ...], shardings: Sequence[Any]) -> Executable:
@@ -148,6 +150,14 @@ class Transfer(Plan):
 
 
 transfer = functools.lru_cache(maxsize=1024)(Transfer)
+
+
+def steps_of(jaxpr: Any) -> Iterator[Any]:
+    """List a trace's equations, at any depth."""
+    for step in jaxpr.eqns:
+        yield step
+        for inner in jaxprs_in_params(step.params):
+            yield from steps_of(inner)
 
 
 def _common_device(name: str, inputs: Sequence[Spec], like: Plan | None) -> Device | None:

@@ -1,5 +1,8 @@
 """Ops that call back into Python."""
 
+import queue
+import threading
+
 import jax
 import numpy as np
 import pytest
@@ -8,6 +11,7 @@ from jax.experimental import io_callback
 import cellnet as cn
 from cellnet import Parameter, Tensor, nn
 from cellnet.ops import Operand, op
+from cellnet.parallel import Mesh
 
 
 @pytest.mark.usefixtures("may_fall_back")
@@ -55,3 +59,23 @@ def test_a_callback_that_raises_loses_no_weight(mode):
     net(Tensor(1.0))
     assert net.weight.tolist() == [3] * 4
     assert cn.explain(net).graphs == (mode == cn.GRAPH_MODE)
+
+
+@pytest.mark.parametrize("on_mesh", [False, True])
+def test_a_callback_may_read_a_parameter_while_a_step_writes(on_mesh):
+    scale = Parameter(np.float32(2))
+
+    def scaled(value):
+        # Read on a thread that can be left behind, so that a deadlock only fails the test.
+        found = queue.Queue()
+        threading.Thread(target=lambda: found.put(scale.asnumpy()), daemon=True).start()
+        return np.asarray(value) * found.get(timeout=15)
+
+    @op
+    def called(x: Operand):
+        return jax.pure_callback(scaled, jax.ShapeDtypeStruct(x.shape, x.dtype), x)
+
+    with cn.using_device("cpu"), cn.using_device(Mesh(data=2) if on_mesh else "cpu"):
+        weight = Parameter(np.ones(2, np.float32))
+        step = cn.jit(lambda: weight.add_(called(weight)).sum())
+        assert [step().item(), step().item()] == [6, 18]
