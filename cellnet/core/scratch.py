@@ -36,6 +36,8 @@ def parts(program: str) -> dict[str, int]:
 
     An array larger than a part would share its memory with no other, so each has to fit.
     """
+    if "select_and_scatter" in program:  # XLA adds an array of indices that the text does not show
+        return {}
     largest = max((_bytes(*array) for array in set(_ARRAY.findall(program))), default=0)
     part = max(SMALLEST_PART, int(largest * _ROOM_FOR_PADDING))
     return {"xla_multiheap_size_constraint_per_heap": part} if part < LARGEST_REUSED else {}

@@ -31,6 +31,15 @@ def test_parts_are_reusable_and_cost_no_memory(rows, dtype, capfd):
     assert not capfd.readouterr().err
 
 
+def test_a_pooling_gradient_whose_arrays_xla_enlarges_is_compiled_quietly(capfd):
+    def pooled(x):
+        return jax.lax.reduce_window(x, -np.inf, jax.lax.max, (1, 1, 3, 3), (1,) * 4, "SAME").sum()
+
+    lowered = jax.jit(jax.grad(pooled)).lower(jax.ShapeDtypeStruct((16, 64, 48, 48), np.float32))
+    lowered.compile(CPU_COMPILER_OPTIONS | parts(lowered.as_text()))
+    assert not capfd.readouterr().err
+
+
 def test_a_large_program_is_stored_whole_and_later_cut(tmp_path, monkeypatch):
     monkeypatch.setattr(compiler, "user_cache", lambda: DiskCache(tmp_path))
     monkeypatch.setattr(scratch, "_SECONDS_A_BYTE", 1.0)
@@ -49,3 +58,13 @@ def test_a_large_program_is_stored_whole_and_later_cut(tmp_path, monkeypatch):
     first, second = cn.ops.op(wide), cn.ops.op(wide)
     assert (first(x).item(), second(x).item(), cut) == (30, 30, [False])
     assert (second(x).item(), second(x).item(), cut) == (30, 30, [False, True])
+
+
+def test_a_step_keeps_its_state_across_the_cut(tmp_path, monkeypatch):
+    monkeypatch.setattr(compiler, "user_cache", lambda: DiskCache(tmp_path))
+    monkeypatch.setattr(compiler, "mapping_seconds", lambda compiled: 1e9)
+    weight = cn.Parameter(np.ones(3), device="cpu")
+    step = cn.jit(lambda: (weight.add_(2.0**-40) * 7).sum())
+    before = weight.clone()
+    assert [step().item() for _ in range(3)] == [21 * (1 + n * 2.0**-40) for n in (1, 2, 3)]
+    assert before.tolist() == [1] * 3
