@@ -222,9 +222,9 @@ def write(tensor: Any, layout: Layout, value: Operand) -> None:
 
 def contiguous(tensor: Tensor) -> Tensor:
     """Return `tensor` if it begins its base and follows it in order, and otherwise a copy."""
-    record, layout = state.record, layout_of(tensor)
-    if record is not None and not record.owns(_root(tensor)):
-        record.note_offsets()
+    layout = layout_of(tensor)
+    if state.record is not None and layout.is_dense:
+        state.record.note_offsets(_root(tensor))
     return tensor if layout.is_dense and layout.offset == 0 else alias(tensor)
 
 

@@ -114,7 +114,8 @@ class Record:
         fallback: The first reason found why a graph cannot stand in for the call.
         differentiable: Whether the recorded steps will be differentiated as a whole.
         uses_offsets: Whether it matters if an argument that is a view begins its base.
-        sliced: The tensors, by `id`, that have had a view whose place depends on a tensor.
+        sliced: The tensors, by `id`, that have had a view whose place depends on a tensor, each
+            with the conditions that say which of those places were 0.
     """
 
     def __init__(self, policy: Policy | None, *, keep: bool = True) -> None:
@@ -125,7 +126,7 @@ class Record:
         self.conditions: list[Condition] = []
         self.differentiable = policy is None or (state.tape is not None and not state.frozen)
         self.uses_offsets = False
-        self.sliced: set[int] = set()
+        self.sliced: dict[int, list[Condition]] = {}
         self.lease = Lease()
         self.closed = False
         self._policy = policy
@@ -309,10 +310,11 @@ class Record:
 
     def view_from(self, base: Tensor, start: Tensor) -> int:
         """Read where a view of `base` starts. No graph may write through it, or hand it out."""
-        self.sliced.add(id(base))
-        source = self.compute(self.value_of(start))
+        source = self.compute(value := self.value_of(start))
         with self.paused():
-            return int(source)
+            place = int(source)
+        self.sliced.setdefault(id(base), []).append(Condition(value, SIDES[place != 0]))
+        return place
 
     def _is_constant(self, value: Value) -> bool:
         """Whether a value comes from Python's data alone, which the guards cover."""
@@ -340,10 +342,14 @@ class Record:
             self.conditions.clear()
             self.watcher.stop()
 
-    def note_offsets(self) -> None:
-        self.uses_offsets = True
-        if self._parent is not None:
-            self._parent.note_offsets()
+    def note_offsets(self, base: Tensor) -> None:
+        """Hear that it matters whether a view begins `base`."""
+        while self.keep and self.sliced.get(id(base)):
+            self.conditions.append(self.sliced[id(base)].pop())
+        if not self.owns(base):
+            self.uses_offsets = True
+            if self._parent is not None:
+                self._parent.note_offsets(base)
 
     def catch_up(self) -> bool:
         """Commit everything so far, if the call is in pieces anyway because it read values.
@@ -418,6 +424,7 @@ class Record:
         self.lease.end()
         self.writes.clear()
         self.conditions.clear()
+        self.sliced.clear()
         self._outside.clear()
         self._followed.clear()
         self._made.clear()

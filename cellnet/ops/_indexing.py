@@ -44,7 +44,8 @@ class _Index(NamedTuple):
     parts: tuple[Any, ...]
 
 
-def _is_mask(item: Any) -> bool:
+def is_mask(item: Any) -> bool:
+    """Whether an index's item is a Tensor of booleans."""
     return isinstance(item, Tensor) and item.dtype == dtypes.bool_
 
 
@@ -52,7 +53,7 @@ def _items(tensor: Tensor, index: Any) -> list[Any]:
     """List an index's items, with arrays as Tensors and an ellipsis followed by its slices."""
     items = [_item(tensor, item) for item in (index if isinstance(index, tuple) else (index,))]
     used = sum(
-        item.ndim if _is_mask(item) else not (item is None or item is ... or type(item) is bool)
+        item.ndim if is_mask(item) else not (item is None or item is ... or type(item) is bool)
         for item in items
     )
     if used > tensor.ndim:
@@ -110,7 +111,7 @@ def _parse(tensor: Tensor, items: list[Any]) -> _Index:
             starts.append(item % shape[axis])
             axes.append((axis, 1))
             parts.append(0)
-        elif _is_mask(item):
+        elif is_mask(item):
             _check_mask(tensor, item, axis)
             marked = to_host(read(item, "a boolean index, which ops.where may replace"))
             arrays += [Tensor(each, device=tensor.device) for each in marked_positions(marked)]
@@ -279,7 +280,7 @@ def _write_under_mask(tensor: Tensor, items: list[Any], value: Operand) -> bool:
     """
     items = [item for item in items if item is not ...]
     others = [at for at, item in enumerate(items) if type(item) not in (int, slice)]
-    if len(others) != 1 or not _is_mask(mask := items[at := others[0]]):
+    if len(others) != 1 or not is_mask(mask := items[at := others[0]]):
         return False
     before, after, shape = items[:at], items[at + 1 :], np.shape(value)
     trailing = tensor.ndim - at - mask.ndim - sum(type(item) is int for item in after)

@@ -76,15 +76,18 @@ class _Window(NamedTuple):
         if sum(takes) > x.ndim:
             return None
         axes, rest = [], list(items)
-        for at in places:
-            start, stop, step = items[at].start, items[at].stop, items[at].step
-            from_end = any(item is ... for item in items[:at])
+        for at, item in enumerate(items):
+            from_end = any(each is ... for each in items[:at])
             axis = x.ndim - sum(takes[at:]) if from_end else sum(takes[:at])
-            length = record.gap(start, stop)
-            if not (length and length > 0 and _lies_within(start, stop, length, x.shape[axis])):
-                return None
-            axes.append((axis, length))
-            rest[at] = slice(None, None, step)
+            if type(item) is int and not -x.shape[axis] <= item < x.shape[axis]:
+                return None  # so that the error names the shape of `x`, not the window's
+            if at in places:
+                start, stop = item.start, item.stop
+                length = record.gap(start, stop) or 0
+                if not (length > 0 and _lies_within(start, stop, length, x.shape[axis])):
+                    return None
+                axes.append((axis, length))
+                rest[at] = slice(None, None, item.step)
         return _Window([items[at].start for at in places], tuple(axes), places, tuple(rest))
 
     def cut(self, x: Tensor) -> Tensor:
@@ -115,7 +118,7 @@ def _is_position(bound: Any, x: Tensor) -> bool:
 
 def _takes_one_axis_at_most(item: Any) -> bool:
     if isinstance(item, Tensor):
-        return not _is_mask(item)
+        return not _indexing.is_mask(item)
     return item is None or item is ... or type(item) in (int, slice)
 
 
@@ -144,16 +147,13 @@ def _pasted(x: Operand, part: Operand, starts: Sequence[Operand], axes: Any) -> 
 # Masks.
 
 
-def _is_mask(item: Any) -> bool:
-    return isinstance(item, Tensor) and item.dtype == dtypes.bool_
-
-
 def _counted(x: Tensor, items: tuple[Any, ...], value: Any) -> tuple[Any, ...]:
     """Replace a leading mask by its positions, if it has one mark for each row of `value`."""
     mask, *rest = items or (None,)
     if not (
-        _is_mask(mask)
+        _indexing.is_mask(mask)
         and mask.ndim > 0
+        and mask._spec.device is x._spec.device
         and mask.shape == x.shape[: mask.ndim]
         and all(item is ... or type(item) in (int, slice) for item in rest)
         and isinstance(value, Tensor | np.ndarray)

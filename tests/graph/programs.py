@@ -74,6 +74,9 @@ EXPRESSIONS = [
     "({a} if self.child is None else self.child({b}, scale, index))",
     "ops.dropout({a}, 0.5, self.training)",
     "cn.grad(lambda v: (v * v * self.w).sum())({a})",
+    "{a} + {b}[index[2] : index[2] + 2].sum()",
+    "{a} + self.grid.T[index[0] - 1 : index[0] + 1][1]",
+    "{a} * Tensor([{b}[0], 0.5, {a}.sum()], cn.float64)",
 ]
 STATEMENTS = [
     "self.stat.set_data(self.stat * 0.5 + {a} * 0.25)",
@@ -94,6 +97,10 @@ STATEMENTS = [
     "self.grid.T[1:, 0].mul_(0.5)",
     "x[2] = 0.125",
     "with cn.no_grad(): {a} = {b} * self.w",
+    "{a} = {b} * 1; {a}[index[2] : index[2] + 2] = {b}[0] * 2",
+    "self.grid[1:, index[2] : index[2] + 1] = {b}[1] * 0.5",
+    "{a} = {b} * 1; part = {a}[index[2] : index[2] + 2].contiguous(); part[...] = 0.5",
+    "{a} = {b} * 1; {a}[{b} > {b}.min()] = self.w[:2]",
 ]
 RARE = [
     "self.count += 1; {a} = {a} + self.count % 3",
@@ -227,7 +234,7 @@ def run(source, script, mode):
             with redirect_stdout(io.StringIO()) as printed:
                 try:
                     exec(line, scope)
-                except (IndexError, KeyError) as error:
+                except (IndexError, KeyError, ValueError) as error:
                     print(repr(error))
             numbers = plain([scope["result"], scope.get("x"), scope["state"]()])
             history.append((printed.getvalue(), numbers))

@@ -97,3 +97,30 @@ def test_such_a_slice_is_still_a_view(may_fall_back):
         expected = np.roll([1, 2, 0, 0], i) + np.array([0, 0, 10, 0])
         assert follows(Tensor(i)).item() == expected[i : i + 2].sum()
         assert state.tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("starts", [(1, 0, 2), (0, 1, 0)])
+def test_contiguous_copies_such_a_slice_unless_it_starts_at_zero(starts, may_fall_back):
+    @cn.jit
+    def function(x, i):
+        y = x * 1
+        y[i : i + 2].contiguous()[0] = 9
+        return y
+
+    for i in starts:
+        assert function(Tensor([1, 2, 3, 4]), Tensor(i)).tolist() == [1 if i else 9, 2, 3, 4]
+    only_reads = cn.jit(lambda x, i: x[i : i + 2].contiguous().sum(), fullgraph=True)
+    for i in (*starts, 3):
+        assert only_reads(Tensor(X), Tensor(i)).item() == X[i : i + 2].sum()
+    assert cn.explain(only_reads).recordings == 2
+
+
+def test_an_index_beside_such_a_slice_is_refused_with_the_tensors_shape(may_fall_back):
+    with pytest.raises(IndexError, match=r"axis 1 of \(6, 2\)"):
+        cn.jit(lambda x, i: x[i : i + 2, 5] * 1)(Tensor(X), Tensor(1))
+
+
+def test_a_mask_on_another_device(may_fall_back):
+    x, mask = Tensor([1, 2, 3], device="native:1"), Tensor([True, False, True], device="native:0")
+    cn.jit(lambda x, mask, value: x.__setitem__(mask, value))(x, mask, x[1:] * 10)
+    assert x.tolist() == [20, 2, 30]
