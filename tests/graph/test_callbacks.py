@@ -1,6 +1,5 @@
 """Ops that call back into Python."""
 
-import queue
 import threading
 
 import jax
@@ -67,9 +66,11 @@ def test_a_callback_may_read_a_parameter_while_a_step_writes(on_mesh):
 
     def scaled(value):
         # Read on a thread that can be left behind, so that a deadlock only fails the test.
-        found = queue.Queue()
-        threading.Thread(target=lambda: found.put(scale.asnumpy()), daemon=True).start()
-        return np.asarray(value) * found.get(timeout=15)
+        found = [np.float32(0)]
+        reader = threading.Thread(target=lambda: found.append(scale.asnumpy()), daemon=True)
+        reader.start()
+        reader.join(15)
+        return np.asarray(value) * found[-1]
 
     @op
     def called(x: Operand):
