@@ -1,11 +1,12 @@
 """The gradient of integer arithmetic, which MindSpore programs may ask for.
 
-An op between integers is differentiated as if they were real. No gradient passes between
-integers and floats, so labels and ids that feed a network cost nothing here.
+An op of integers is differentiated as if they were real. Where it needs an integer, as it does a
+label or an id, the gradient is zero, so those cost nothing here.
 """
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Iterable, Sequence
 from itertools import compress
@@ -35,7 +36,7 @@ def _is_whole(tensor: Tensor) -> bool:
 
 
 class _IntegerTape(Tape):
-    """A tape that follows only integers."""
+    """A tape that follows integers, and the floats that are computed from them."""
 
     def __init__(self, sources: Iterable[Tensor]) -> None:
         super().__init__()
@@ -43,15 +44,20 @@ class _IntegerTape(Tape):
         self._tracked = set(map(id, self._sources))
 
     def append(self, entry: _Entry) -> None:
-        if whole := list(filter(_is_whole, entry.outputs)):
-            self._tracked.update(map(id, whole))
+        if real := [x for x in entry.outputs if _is_whole(x) or dtypes.is_float(x.dtype)]:
+            self._tracked.update(map(id, real))
             self._entries.append(entry)
 
     def add(self, plan: Plan, operands: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
-        wanted = self.wanted(operands)
         if not plan.saves_inputs:  # a copy to another device
             super().add(plan, operands, outputs)
-        elif True in wanted:
+            return
+        real = tuple(_is_whole(x) or dtypes.is_float(x.dtype) for x in outputs)
+        wanted = tuple(
+            follows and any(real) and plan.derived(_backward, place, real) is not None
+            for place, follows in enumerate(self.wanted(operands))
+        )
+        if True in wanted:
             pull_back = functools.partial(_pull_back, plan, wanted)
             inputs = list(compress(operands, wanted))
             self.append(_Entry(pull_back, _steady(operands), inputs, outputs))
@@ -71,18 +77,26 @@ def _backward(plan: Plan, place: int, given: tuple[bool, ...]) -> Plan | None:
     count = len(plan.inputs)
     inputs = (*plan.inputs, *compress(plan.outputs, given))
 
-    def backward(*arrays: jax.Array) -> tuple[jax.Array]:
+    def backward(real_target: bool, *arrays: jax.Array) -> tuple[jax.Array]:
         def weighted(x: jax.Array) -> Any:
-            outputs = compress(plan.call(*arrays[:place], x, *arrays[place + 1 : count]), given)
+            operands = [_real(arrays[0]) if real_target else arrays[0], *arrays[1:count]]
+            operands[place] = x
+            outputs = compress(plan.call(*operands), given)
             pairs = zip(outputs, arrays[count:], strict=True)
             return sum(jnp.sum(y.astype(dtypes.float64) * gradient) for y, gradient in pairs)
 
-        gradient = jax.grad(weighted)(arrays[place].astype(dtypes.float64))
+        gradient = jax.grad(weighted)(_real(arrays[place]))
         # For a second derivative this is traced again with a real input, and must stay real.
         planned = all(x.dtype == spec.dtype for x, spec in zip(arrays, inputs, strict=True))
         return (gradient.astype(inputs[place].dtype) if planned else gradient,)
 
-    try:
-        return Plan(f"gradient of {plan.name}", backward, inputs, like=plan)
-    except (TypeError, ValueError):
-        return None
+    # What an op writes into its first operand takes that one's dtype, and would lose its gradient.
+    for real_target in (True, False) if place and dtypes.is_integer(inputs[0].dtype) else (False,):
+        with contextlib.suppress(TypeError, ValueError):
+            function = functools.partial(backward, real_target)
+            return Plan(f"gradient of {plan.name}", function, inputs, like=plan)
+    return None
+
+
+def _real(x: jax.Array) -> jax.Array:
+    return x.astype(dtypes.float64) if dtypes.is_integer(x.dtype) else x

@@ -28,3 +28,16 @@ def test_a_complex_gradient_points_uphill():
     z = Tensor([3 + 4j], cn.complex64)
     np.testing.assert_allclose(cn.grad(ops.abs)(z), [0.6 + 0.8j], 1e-6)
     np.testing.assert_allclose(cn.vjp(lambda x: x * x, z)[1](z)[0], [50], 1e-6)
+
+
+def test_a_quotient_of_integers_has_its_gradient(mode):
+    gradients = cn.grad(lambda x, y: x / y * x, (0, 1))(Tensor(6), Tensor(2))
+    assert [(g.item(), g.dtype) for g in gradients] == [(6, cn.int64), (-9, cn.int64)]
+
+
+def test_integer_updates_have_their_gradient(mode):
+    def scattered(x, updates):
+        return ops.tensor_scatter_update(x, Tensor([[2], [0]]), updates) * Tensor([3, 4, 5])
+
+    gradients = cn.grad(scattered, (0, 1))(Tensor([1, 1, 1]), Tensor([7, 8]))
+    assert [each.tolist() for each in gradients] == [[0, 4, 0], [5, 3]]
