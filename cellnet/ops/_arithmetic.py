@@ -99,10 +99,14 @@ def _is_zero(values: Any) -> Any:
     return values == 0
 
 
+def nonzero_divisor(owner: str) -> Rule:
+    """Make the rule for what integers are divided by."""
+    return Rule(_is_zero, (), ZeroDivisionError, f"{owner}: cannot divide integers by {{}}.")
+
+
 def _refusing_zero(divide: Callable[P, Tensor]) -> Callable[P, Tensor]:
     """Make an op of `(input, other)` raise if it divides integers by zero, which has no result."""
-    message = f"{divide.definition.name}: cannot divide integers by {{}}."  # type: ignore[attr-defined]
-    rule = Rule(_is_zero, (), ZeroDivisionError, message)
+    rule = nonzero_divisor(divide.definition.name)  # type: ignore[attr-defined]
 
     @functools.wraps(divide)
     def checked(*args: P.args, **kwargs: P.kwargs) -> Tensor:
@@ -114,7 +118,7 @@ def _refusing_zero(divide: Callable[P, Tensor]) -> Callable[P, Tensor]:
             if isinstance(divisor, Sized):
                 require(as_tensor(divisor), rule)
             elif divisor == 0:
-                raise ZeroDivisionError(message.format(0))
+                raise rule.error(rule.message.format(0))
         return result
 
     checked.checks_integers = True  # type: ignore[attr-defined]

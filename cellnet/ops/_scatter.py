@@ -21,6 +21,7 @@ from cellnet.core.checks import Rule, require
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.tensor import Tensor, as_tensor
 from cellnet.core.writes import update
+from cellnet.ops._arithmetic import nonzero_divisor
 from cellnet.ops._axes import as_axis
 from cellnet.ops._conversion import clone
 from cellnet.ops._creation import Shape, zeros
@@ -96,8 +97,20 @@ def _combine(x: jax.Array, index: Any, updates: jax.Array, how: str) -> jax.Arra
     if how not in ("mul", "div"):
         raise ValueError(f"reduction must be one of {list(_VERBS)}, got {how!r}.")
     places = jnp.arange(x.size, dtype=np.int32).reshape(x.shape)[index]
-    factors = _products(jnp.broadcast_to(updates, places.shape), places, x.size).reshape(x.shape)
-    return x * factors if how == "mul" else jax.lax.div(x, factors)
+    updates = jnp.broadcast_to(updates, places.shape)
+    factors = _products(updates, places, x.size).reshape(x.shape)
+    result = x * factors if how == "mul" else jax.lax.div(x, factors)
+    if how == "div" and dtypes.is_integer(x.dtype):  # the product of the divisors may wrap around
+        unwrapped = _products(updates.astype(np.float64), places, x.size).reshape(x.shape)
+        return jnp.where(abs(unwrapped) > np.iinfo(x.dtype).max + 1.0, 0, result)
+    return result
+
+
+def _checked(owner: str, how: str, x: Operand, updates: Operand) -> str:
+    """Return `how`, unless it would divide integers by zero."""
+    if how == "div" and dtypes.is_integer(dtype := as_tensor(x).dtype):
+        require(Tensor(updates, dtype), nonzero_divisor(owner))
+    return how
 
 
 def _multiply_at(values: jax.Array, places: jax.Array, size: int) -> jax.Array:
@@ -152,7 +165,8 @@ def _change(operation: Scatter, target: Tensor, *arguments: Any) -> Tensor:
 
 def _row_scatter(how: str, name: str) -> Scatter:
     def function(input_x: Tensor, indices: Operand, updates: Operand) -> Tensor:
-        return _change(_put_slices, *_slices(f"ops.{name}", input_x, indices, updates, 0), how)
+        arguments = _slices(f"ops.{name}", input_x, indices, updates, 0)
+        return _change(_put_slices, *arguments, _checked(f"ops.{name}", how, input_x, updates))
 
     return _named(function, name, f"{_VERBS[how]} the rows that `indices` lists, in place.")
 
@@ -277,6 +291,8 @@ def _elements(
 ) -> tuple[Tensor, int, Tensor, Operand, str]:
     """Check the arguments of `_scatter`, and return them."""
     index = checked_index("ops.scatter", index, x, axis)
+    if how == "div":
+        _checked("ops.scatter", how, x, as_tensor(src)[*map(slice, index.shape[: np.ndim(src)])])
     return x, axis, index, src, "mul" if how == "multiply" else how
 
 
@@ -353,31 +369,31 @@ def _put_points(x: Operand, points: Operand, updates: Operand, how: str) -> jax.
 
 
 def _points(
-    owner: str, x: Tensor, points: Operand, updates: Operand
-) -> tuple[Tensor, Tensor, Operand]:
+    owner: str, x: Tensor, points: Operand, updates: Operand, how: str
+) -> tuple[Tensor, Tensor, Operand, str]:
     """Check the arguments of `_put_points`, and return them."""
     points = checked_points(owner, points, x)
     _require_shape(owner, updates, points.shape[:-1] + x.shape[points.shape[-1] :])
-    return x, points, updates
+    return x, points, updates, _checked(owner, how, x, updates)
 
 
 def scatter_nd(indices: Operand, updates: Operand, shape: Shape) -> Tensor:
     """Return zeros of `shape`, with `updates` added at the coordinates in `indices`."""
     updates = as_tensor(updates)
     blank = zeros(shape, updates.dtype, device=updates.device)
-    return _put_points(*_points("ops.scatter_nd", blank, indices, updates), "add")
+    return _put_points(*_points("ops.scatter_nd", blank, indices, updates, "add"))
 
 
 def _point_scatters(how: str, suffix: str) -> tuple[Scatter, Scatter]:
     copying, changing = f"tensor_scatter_{suffix}", f"scatter_nd_{suffix}"
 
     def copy(input_x: Operand, indices: Operand, updates: Operand) -> Tensor:
-        return _put_points(*_points(f"ops.{copying}", as_tensor(input_x), indices, updates), how)
+        return _put_points(*_points(f"ops.{copying}", as_tensor(input_x), indices, updates, how))
 
     def change(
         input_x: Tensor, indices: Operand, updates: Operand, use_locking: bool = False
     ) -> Tensor:
-        return _change(_put_points, *_points(f"ops.{changing}", input_x, indices, updates), how)
+        return _change(_put_points, *_points(f"ops.{changing}", input_x, indices, updates, how))
 
     action = f"{_VERBS[how]} what `gather_nd` would pick"
     return (

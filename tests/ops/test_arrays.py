@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cellnet as cn
-from cellnet import ops
+from cellnet import Tensor, ops
 from tests.modes import BOTH
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
@@ -127,3 +127,22 @@ def test_an_index_out_of_range_is_named_and_changes_nothing(name, wrap):
 def test_bad_arguments_are_refused(call, error, text):
     with pytest.raises(error, match=text):
         call(T(X))
+
+
+@pytest.mark.parametrize(
+    "divide",
+    [
+        lambda x, by: ops.scatter_div(x, [0, 0], by),
+        lambda x, by: ops.scatter_nd_div(x, [[0], [0]], by),
+        lambda x, by: ops.tensor_scatter_div(x, [[0], [0]], by),
+        lambda x, by: ops.scatter(x, 0, [0, 0], by, reduce="div"),
+    ],
+)
+def test_a_scatter_divides_integers_one_update_after_another(mode, divide):
+    run = cn.jit(divide) if mode == cn.GRAPH_MODE else divide
+    assert run(Tensor([100, 5], cn.int8), Tensor([3, -4])).tolist() == [-8, 5]
+    assert run(Tensor([100, 5], cn.int8), Tensor([16, 16])).tolist() == [0, 5]
+    x = Tensor([100, 5], cn.int8)
+    with pytest.raises(ZeroDivisionError):
+        run(x, Tensor([2, 0])).tolist()
+    assert x.tolist() == [100, 5]
