@@ -12,6 +12,7 @@ import numpy as np
 
 from cellnet.core import dtypes
 from cellnet.core.dispatch import Operand, op
+from cellnet.kernels.interpolation import neighbours
 from cellnet.kernels.layout import channels_first, channels_last, widened
 from cellnet.kernels.target import materialized
 from cellnet.ops._adaptive_pooling import averaged_to
@@ -37,16 +38,6 @@ _MODES = {
 _CUBIC_TABLE_SIZE = 1024
 
 
-def _neighbours(start: Any, part: Any, count: int, a: float = -0.75) -> list[tuple[Any, Any]]:
-    """List the places around `start + part`, with linear weights or Keys' cubic ones for `a`."""
-    if count == 2:
-        return [(start, 1 - part), (start + 1, part)]
-    rest = 1 - part
-    near = [((a + 2) * t - (a + 3)) * t * t + 1 for t in (part, rest)]
-    weights = a * part * rest * rest, *near, a * rest * part * part
-    return [(start + offset, weight) for offset, weight in enumerate(weights, -1)]
-
-
 def _nearest(x: jax.Array, axis: int, size: int, step: float, grid: str) -> jax.Array:
     old = x.shape[axis]
     # In float32, as MindSpore and PyTorch do it, since rounding decides between two neighbours.
@@ -65,12 +56,12 @@ def _weights(old: int, size: int, step: float, grid: str, count: int) -> list[tu
     start = np.floor(points).astype(np.int32)
     part = points - start
     if count == 2 or grid.startswith("plain"):
-        return _neighbours(start, part, count)
+        return neighbours(start, part, count)
     part = np.round(part * _CUBIC_TABLE_SIZE) / _CUBIC_TABLE_SIZE  # MindSpore reads a table
     if not shift:
-        return _neighbours(start, part, count)
+        return neighbours(start, part, count)
     # With centred pixels its cubic is a softer one, and leaves out what lies beyond the edge.
-    inside = [(at, w * (at >= 0) * (at < old)) for at, w in _neighbours(start, part, count, -0.5)]
+    inside = [(at, w * (at >= 0) * (at < old)) for at, w in neighbours(start, part, count, -0.5)]
     return [(at, weight / sum(each for _, each in inside)) for at, weight in inside]
 
 
@@ -250,7 +241,7 @@ def grid_sample(
         around = (
             [(start, jnp.ones_like(start))]
             if count == 1
-            else _neighbours(start, point - start, count)
+            else neighbours(start, point - start, count)
         )
         taps.append([(confined(at, size).astype(jnp.int32), weight) for at, weight in around])
     # A border of zeros stands for all that lies outside, so every lookup is in range.

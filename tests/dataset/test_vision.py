@@ -114,3 +114,10 @@ def test_a_palette_survives_cropping():
 def test_refusals(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+def test_a_grey_image_is_padded_with_the_first_value_of_a_colour():
+    pad = vision.Pad((1, 0, 0, 0), (7, 8, 9))
+    assert pad(np.ones((1, 1), np.uint8)).tolist() == [[7, 1]]
+    with pytest.raises(ValueError, match="needs 1 or 4 values"):
+        pad(np.ones((1, 1, 4), np.uint8))

@@ -104,7 +104,10 @@ class Pad(_Geometry):
             widths = [(0, 0)] * len(leading) + [(top, bottom), (left, right), (0, 0)]
             return np.asarray(np.pad(array, widths, mode))
         shape = (*leading, top + height + bottom, left + width + right, channels)
-        padded = np.full(shape, self.fill_value, array.dtype)
+        fill = self.fill_value  # one number fills much faster than a colour
+        padded = np.full(
+            shape, fill if np.isscalar(fill) else _per_channel(fill, channels), array.dtype
+        )
         padded[..., top : top + height, left : left + width, :] = array
         return padded
 
@@ -274,7 +277,15 @@ class RandomVerticalFlip(_RandomFlip):
 
 def fill_colour(pil: Image, fill_value: Size) -> tuple[int, ...]:
     """Return one value for each of a Pillow image's channels."""
-    return tuple(np.broadcast_to(fill_value, len(pil.getbands())).tolist())
+    return _per_channel(fill_value, len(pil.getbands()))
+
+
+def _per_channel(fill_value: Size, channels: int) -> tuple[int, ...]:
+    """A grey image takes the first value of a colour, as in MindSpore."""
+    values = np.ravel(fill_value)
+    if channels != 1 and len(values) not in (1, channels):
+        raise ValueError(f"fill_value needs 1 or {channels} values, got {fill_value}.")
+    return tuple(np.resize(values, channels).tolist())
 
 
 class RandomRotation(Transform):

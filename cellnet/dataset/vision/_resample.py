@@ -8,7 +8,7 @@ import numpy as np
 
 from cellnet.dataset._images import Image, is_pil, pillow, with_numpy, with_pillow
 from cellnet.dataset._rows import Array
-from cellnet.ops._resize import _neighbours
+from cellnet.kernels.interpolation import neighbours
 
 
 class Inter(enum.IntEnum):
@@ -76,6 +76,6 @@ def _taps(old: int, new: int, method: Inter) -> tuple[Array, Array]:
         weights = overlap.clip(0) / scale
     else:
         before, part = np.divmod(starts + scale / 2 - 0.5, 1)
-        taps = _neighbours(before, part, 2 if method == Inter.BILINEAR else 4)
+        taps = neighbours(before, part, 2 if method == Inter.BILINEAR else 4)
         sources, weights = np.swapaxes(taps, 0, 1)
     return sources.clip(0, old - 1).astype(np.intp), weights.astype(np.float32)
