@@ -24,7 +24,8 @@ class Parameter(Tensor):
     """A named tensor that keeps its identity while its value changes.
 
     Args:
-        default_input: The first value: a Tensor, an array, a number or `initializer(...)`.
+        default_input: The first value: a Tensor, an array, a number or `initializer(...)`. As in
+            MindSpore, an int that fits becomes int32.
         name: By default the attribute path that a Cell gives it.
         requires_grad: Whether it is trained. If not, its gradient is zero.
         layerwise_parallel: Must be false.
@@ -56,6 +57,8 @@ class Parameter(Tensor):
         note_effect("creates a Parameter")
         self.requires_grad = requires_grad
         source = default_input
+        if type(source) is int and -(2**31) <= source < 2**31:
+            source = np.int32(source)
         if not (isinstance(source, Tensor) and source.has_init and device is None):
             source = Tensor(source, device=device)
         self._spec = source._spec

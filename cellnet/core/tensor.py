@@ -89,7 +89,8 @@ class Tensor(TensorMethods):
         dtype: By default an array keeps its dtype, Python floats become float32 and Python
             ints int64.
         shape: Instead of data, with `init`. Without `init`, the tensor only describes an input
-            (see `Cell.set_inputs`) and sizes, or the whole shape, may be `None`.
+            (see `Cell.set_inputs`) and sizes, or the whole shape, may be `None`. Such a size reads
+            as -1.
         init: An initializer that fills `shape`.
         const_arg: A hint, without effect.
         device: By default a Tensor or JAX array stays where it is, and other data goes to the
@@ -162,7 +163,7 @@ class Tensor(TensorMethods):
 
     def _describe(self, shape: Any, dtype: DType, device: DeviceLike) -> None:
         sizes = tuple(shape) if isinstance(shape, Sequence) else (shape,)
-        sizes = tuple(size if size is None else operator.index(size) for size in sizes)
+        sizes = tuple(-1 if size is None else operator.index(size) for size in sizes)
         self._spec = spec_of(sizes, dtype, get_device(device), False)
         self._pending = _Absent()
 

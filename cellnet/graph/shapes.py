@@ -105,7 +105,7 @@ def home_of(function: Any, leaves: list[Any]) -> Device:
 def _info(leaf: Any) -> TensorInfo | None:
     if isinstance(leaf, TensorInfo):
         return leaf
-    if isinstance(leaf, Tensor) and None not in leaf.shape and leaf._has_values():
+    if isinstance(leaf, Tensor) and leaf._has_values():
         return None  # it can stand for itself
     is_array = isinstance(leaf, Tensor | np.ndarray | jax.Array)
     return TensorInfo(leaf.shape, leaf.dtype) if is_array else None

@@ -95,5 +95,5 @@ def _fits(tensor: Tensor, like: Tensor) -> bool:
     if like.shape == ANY_RANK:
         return True
     return tensor.ndim == like.ndim and all(
-        needed in (None, -1, size) for needed, size in zip(like.shape, tensor.shape, strict=True)
+        needed in (-1, size) for needed, size in zip(like.shape, tensor.shape, strict=True)
     )

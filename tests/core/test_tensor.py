@@ -33,8 +33,10 @@ from tests.modes import BOTH
     ids=str,
 )
 def test_construction_follows_mindspore(data, dtype, values):
-    for x in (cn.Tensor(data), cn.Parameter(data), cn.Tensor(cn.tensor(data))):
+    for x in (cn.Tensor(data), cn.Tensor(cn.tensor(data))):
         assert (x.dtype, x.tolist()) == (dtype, values)
+    x = cn.Parameter(data)
+    assert (x.dtype, x.tolist()) == ("int32" if type(data) is int else dtype, values)
 
 
 def test_construction_from_tensors_and_jax_arrays():
@@ -147,7 +149,7 @@ def test_repr_and_str():
         x = cn.Tensor([1, 2], cn.int32)
     assert (repr(x), str(x)) == ("Tensor([1, 2], shape=(2,), dtype=int32)", "[1 2]")
     assert repr(x.to("cpu:1")).endswith("dtype=int32, device='native:1')")
-    assert "shape=(None, 3)" in repr(cn.Tensor(shape=[None, 3], dtype=cn.float32))
+    assert "shape=(-1, 3)" in repr(cn.Tensor(shape=[None, 3], dtype=cn.float32))
     assert repr(cn.Parameter(x, "w")) == (
         "Parameter (name=w, shape=(2,), dtype=int32, requires_grad=True)"
     )

@@ -90,7 +90,7 @@ def test_a_copy_keeps_ties_and_settings_but_shares_nothing(mode, twin):
     other.a.w.set_data(1)
     assert other.c is other.a and other.a.w.name == net.a.w.name
     assert (net(ops.ones(2)).tolist(), other(ops.ones(2)).tolist()) == ([13, 13], [4, 4])
-    assert other(ops.ones(2)).dtype == cn.float16 and other.get_inputs()[0].shape == (None,)
+    assert other(ops.ones(2)).dtype == cn.float16 and other.get_inputs()[0].shape == (-1,)
 
 
 def test_load_state_dict_copies_and_converts():
@@ -158,7 +158,7 @@ def test_declared_inputs_are_enforced(mode):
     net.set_inputs(x=Tensor(shape=(None, 2), dtype=cn.float32))
     assert net(ops.ones((3, 2))).shape == (3, 2)
     for call in (net, net.compile):
-        with pytest.raises(ValueError, match=r"x must have shape \(None, 2\), got \(2,\)"):
+        with pytest.raises(ValueError, match=r"x must have shape \(-1, 2\), got \(2,\)"):
             call(ops.ones(2))
     with pytest.raises(TypeError, match="float32, got int32"):
         net(x=ops.ones((1, 2), cn.int32))
