@@ -8,6 +8,7 @@ MindSpore saves from the forward pass and cellnet computes again.
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from cellnet.compat import _inner_ops
 from cellnet.compat.operators import arrays, detection, direct, layers, losses, math
 from cellnet.compat.operators.declaring import Fraction, Operator, name_operators, with_settings
 from cellnet.compat.primitive import Primitive
@@ -79,6 +80,8 @@ AtanGrad = _gradient(direct.Atan, "x dy")
 LogitGrad = _gradient(math.Logit, "dy x")
 MaximumGrad = _gradient(direct.Maximum, "x x dy")
 MinimumGrad = _gradient(direct.Minimum, "x x dy")
+MedianGrad = _gradient(math.Median, "dy x _ _")
+MvlgammaGrad = _gradient(math.Mvlgamma, "dy x")
 PdistGrad = _gradient(math.Pdist, "dy x _")
 
 FastGeLUGrad = _gradient(direct.FastGeLU, "dy x")
@@ -90,6 +93,7 @@ HSwishGrad = _gradient(direct.HSwish, "dy x")
 PReLUGrad = _gradient(direct.PReLU, "dy x x")
 ReluGrad = _gradient(direct.ReLU, "dy x")
 ReLU6Grad = _gradient(direct.ReLU6, "dy x")
+SiLUGrad = _gradient(_inner_ops.SiLU, "dy x")
 SoftplusGrad = _gradient(direct.Softplus, "dy x")
 SoftShrinkGrad = _gradient(layers.SoftShrink, "dy x")
 
@@ -101,6 +105,10 @@ LRNGrad = _gradient(layers.LRN, "dy x _")
 MaxPoolGrad = _gradient(layers.MaxPool, "x _ dy")
 MaxPool3DGrad = _gradient(layers.MaxPool3D, "x _ dy")
 MaxPoolGradWithArgmax = _gradient(layers.MaxPoolWithArgmax, "x dy _")
+MaxPoolGradWithArgmaxV2 = _gradient(layers.MaxPoolWithArgmaxV2, "x dy _")
+MaxPool3DGradWithArgmax = _gradient(layers.MaxPool3DWithArgmax, "x dy _")
+MaxUnpool2DGrad = _gradient(layers.MaxUnpool2D, "x dy c")
+MaxUnpool3DGrad = _gradient(layers.MaxUnpool3D, "x dy c")
 
 GatherDGradV2 = _gradient(direct.GatherD, "x c c dy")
 MaskedSelectGrad = _gradient(direct.MaskedSelect, "x c dy")
@@ -108,6 +116,7 @@ SliceGrad = _gradient(direct.Slice, "dy x c c")
 
 BinaryCrossEntropyGrad = _gradient(losses.BinaryCrossEntropy, "x c dy c")
 KLDivLossGrad = _gradient(losses.KLDivLoss, "dy x c")
+MultiMarginLossGrad = _gradient(losses.MultiMarginLoss, "dy x c c")
 NLLLossGrad = _gradient(losses.NLLLoss, "x dy c c _")
 SigmoidCrossEntropyWithLogitsGrad = _gradient(losses.SigmoidCrossEntropyWithLogits, "x c dy")
 SmoothL1LossGrad = _gradient(losses.SmoothL1Loss, "x c dy")
@@ -117,6 +126,24 @@ SoftMarginLossGrad = _gradient(losses.SoftMarginLoss, "x c dy")
 def _transposed(linear: Callable[[Tensor], Any], dy: Tensor, shape: Any) -> Any:
     """Return the gradient of a linear function, for which the input's shape is enough."""
     return _pull_back(linear, dy, dy.new_zeros(as_option(shape)))
+
+
+def _by_shape(forward: Any, place: int = 0) -> Any:
+    """Make the gradient operator of a linear one, with the input's shape at `place` after `dy`."""
+
+    def __call__(self: Primitive, dy: Tensor, *args: Any) -> Any:
+        call = super(made, self).__call__  # type: ignore[arg-type]
+        return _transposed(lambda x: call(x, *args[:place], *args[place + 1 :]), dy, args[place])
+
+    made = type("Calling", (forward,), {"__call__": __call__, "__module__": __name__})
+    return made
+
+
+ROIAlignGrad = _by_shape(detection.ROIAlign, 1)
+StridedSliceGrad = _by_shape(arrays.StridedSlice)
+TraceGrad = _by_shape(direct.Trace)
+UpsampleNearest3DGrad = _by_shape(layers.UpsampleNearest3D)
+UpsampleTrilinear3DGrad = _by_shape(layers.UpsampleTrilinear3D)
 
 
 class LogSoftmaxGrad(Operator):
@@ -147,14 +174,6 @@ class FlattenGrad(Operator):
     __call__ = with_settings(reshape)
 
 
-class StridedSliceGrad(arrays.StridedSlice):
-    """Called with the result's gradient, the input's shape, and `begin`, `end` and `strides`."""
-
-    def __call__(self, dy: Tensor, shape: Any, *where: Any) -> Any:
-        forward = super().__call__
-        return _transposed(lambda x: forward(x, *where), dy, shape)
-
-
 class MirrorPadGrad(arrays.MirrorPad):
     """Called with the result's gradient and the paddings."""
 
@@ -164,19 +183,33 @@ class MirrorPadGrad(arrays.MirrorPad):
         return _transposed(lambda x: forward(x, pairs), dy, shape)
 
 
-class ROIAlignGrad(detection.ROIAlign):
-    """Called with the result's gradient, the regions and the features' shape."""
-
-    def __call__(self, dy: Tensor, rois: Tensor, shape: Any) -> Any:
-        forward = super().__call__
-        return _transposed(lambda x: forward(x, rois), dy, shape)
-
-
 class AdaptiveAvgPool2DGrad(Operator):
     """Called with the result's gradient and the input's shape."""
 
     def __call__(self, dy: Tensor, shape: Any) -> Any:
         return _transposed(layers.AdaptiveAvgPool2D(dy.shape[-2:]), dy, shape)
+
+
+class AdaptiveAvgPool3DGrad(Operator):
+    """Called with the result's gradient and the input's shape."""
+
+    def __call__(self, dy: Tensor, shape: Any) -> Any:
+        return _transposed(layers.AdaptiveAvgPool3D(dy.shape[-3:]), dy, shape)
+
+
+class AdaptiveMaxPool2DGrad(Operator):
+    """Called with the result's gradient, the input and the indices."""
+
+    def __call__(self, dy: Tensor, x: Tensor, argmax: Tensor) -> Any:
+        return _pull_back(layers.AdaptiveMaxPool2D(dy.shape[-2:]), dy, x)
+
+
+class ResizeLinear1DGrad(layers.ResizeLinear1D):
+    """Called with the result's gradient and the input."""
+
+    def __call__(self, dy: Tensor, x: Tensor) -> Any:  # type: ignore[override]
+        forward = super().__call__
+        return _pull_back(lambda x: forward(x, dy.shape[2:]), dy, x)
 
 
 class ResizeNearestNeighborGrad(layers.ResizeNearestNeighborV2):
@@ -217,6 +250,15 @@ class LayerNormGrad(layers.LayerNorm):
 
     def __call__(self, x: Tensor, dy: Tensor, _v: Any, _m: Any, gamma: Tensor) -> Any:  # type: ignore[override]
         return _pull_back(super().__call__, dy, x, gamma, gamma)
+
+
+class BatchNormGrad(layers.BatchNorm):
+    """Called with `dy`, `x`, `scale`, the mean and the variance. Returns three gradients."""
+
+    def __call__(self, dy: Tensor, x: Tensor, scale: Tensor, *saved: Tensor) -> Any:  # type: ignore[override]
+        forward = super().__call__
+        mean, variance = (each.clone() for each in saved[:2])  # since training updates them
+        return _pull_back(lambda x, w, b: forward(x, w, b, mean, variance), dy, x, scale, scale)
 
 
 name_operators(globals())

@@ -13,10 +13,13 @@ __all__ = [
     "FusedSparseFtrl",
     "FusedSparseLazyAdam",
     "FusedSparseProximalAdagrad",
+    "SparseApplyAdagradDA",
     "SparseApplyAdagradV2",
+    "SparseApplyCenteredRMSProp",
     "SparseApplyFtrl",
     "SparseApplyMomentum",
     "SparseApplyProximalGradientDescent",
+    "SparseApplyRMSProp",
 ]
 
 
@@ -83,4 +86,39 @@ class SparseApplyProximalGradientDescent(_OnRows):
     use_locking: bool = False
     __call__ = step(
         rules.proximal_descent, "var alpha l1 l2 grad indices", returns_slots=False, lr="alpha"
+    )
+
+
+class SparseApplyAdagradDA(_OnRows):
+    """`ApplyAdagradDA` on the listed rows."""
+
+    use_locking: bool = False
+    __call__ = step(
+        rules.dual_averaging,
+        "var grad_accum grad_square_accum grad indices lr l1 l2 global_step",
+        returns_slots=False,
+        step="global_step",
+    )
+
+
+class SparseApplyRMSProp(_OnRows):
+    """`ApplyRMSProp` on the listed rows. Returns `(var, ms, mom)`."""
+
+    rho: float
+    momentum: float
+    epsilon: float
+    use_locking: bool = False
+    __call__ = step(rules.rmsprop, "var ms mom lr grad indices", decay="rho")
+
+
+class SparseApplyCenteredRMSProp(_OnRows):
+    """`ApplyCenteredRMSProp` on the listed rows."""
+
+    use_locking: bool = False
+    __call__ = step(
+        rules.rmsprop,
+        "var mg ms mom lr rho momentum epsilon grad indices",
+        state="var ms mom mg",
+        returns_slots=False,
+        decay="rho",
     )

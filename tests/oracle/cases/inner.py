@@ -73,4 +73,40 @@ CASES = [
     state_after(
         f"{NN}.SparseApplyProximalGradientDescent()(w0, t(0.1), t(0.1), t(0.1), {ROWS})", "(3, 2)"
     ),
+    values(
+        f"{G}.MvlgammaGrad(2)(f(2), p(2) + 1), {G}.SiLUGrad()(f(2), f(2)),"
+        f" {G}.MultiMarginLossGrad(2)(t(2.0), f(2, 3), t([0, 2]), p(3)),"
+        f" {G}.TraceGrad()(t(2.0), t([2, 3])), {G}.ResizeLinear1DGrad()(f(1, 1, 5), f(1, 1, 3)),"
+        f" {G}.AdaptiveAvgPool3DGrad()(f(1, 1, 2, 1, 2), {ints([1, 1, 3, 2, 3])}),"
+        f" {G}.UpsampleTrilinear3DGrad()(f(1, 1, 2, 2, 3), (1, 1, 1, 2, 2), (2, 2, 3), None),"
+        f" {G}.BatchNormGrad(False)({IMAGE}, {IMAGE}, f(1), f(1), p(1), f(1)),"
+        f" {G}.MaxUnpool2DGrad(*[(1, 1, 2, 2)] * 2, (1, 1, 0, 0))"
+        "(f(1, 1, 1, 2), f(1, 1, 2, 4), t([[[[1, 6]]]]))",
+        reads=True,
+    ),
+    values(
+        f"(lambda x: ({G}.BatchNormGrad(True)"
+        f"({IMAGE}, x, f(1), x.mean((0, 2, 3)), x.var((0, 2, 3)), f(1)),"
+        f" {G}.MaxPoolGradWithArgmaxV2(2)(x, f(1, 1, 2, 2), ops.MaxPoolWithArgmaxV2(2)(x)[1]),"
+        f" {G}.AdaptiveMaxPool2DGrad()(f(1, 1, 2, 2), x, ops.AdaptiveMaxPool2D((2, 2))(x)[1])))"
+        f"({IMAGE})"
+    ),
+    values(
+        "[ops.operations.image_ops.ResizeV2('half_pixel', mode)"
+        "(f(1, 1, 1, 3), t([0.0]), t([0.0]), t([1, 1, 1, 5]))"
+        " for mode in ('nearest', 'linear', 'cubic')]",
+        reads=True,
+    ),
+    values(
+        f"{NN}.SparseApplyCenteredRMSProp()"
+        f"(f(3, 2), p(3, 2) / 9, p(3, 2) + 1, p(3, 2), t(0.1), t(0.9), t(0.5), t(0.01), {ROWS})"
+    ),
+    state_after(
+        f"ops.SparseApplyRMSProp(0.8, 0.1, 0.01)(w0, w1, w2, 0.1, f(2, 2), {ints([1, 0])})",
+        *["(2, 2)"] * 3,
+    ),
+    state_after(
+        f"{NN}.SparseApplyAdagradDA()(w0, w1, w2, {ROWS}, t(0.1), t(0.1), t(0.2), t(2))",
+        *["(3, 2)"] * 3,
+    ),
 ]

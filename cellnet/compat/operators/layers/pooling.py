@@ -162,10 +162,11 @@ class MaxUnpool2D(Operator):
     _rank = 2
 
     def _prepare(self) -> None:
-        strides = (
-            self.strides if any(per_axis(self, "strides", self.strides, self._rank, 0)) else None
+        ksize, strides, pads = (
+            _spatial(x, self._rank) for x in (self.ksize, self.strides, self.pads)
         )
-        self._sliding = Sliding.parse(self, self._rank, self.ksize, strides, "pad", self.pads)
+        strides = strides if any(per_axis(self, "strides", strides, self._rank, 0)) else None
+        self._sliding = Sliding.parse(self, self._rank, ksize, strides, "pad", pads)
         self._channel_axis = -1 if is_channels_last(self, self.data_format, self._rank) else 1
 
     def __call__(self, x: Tensor, argmax: Tensor) -> Tensor:

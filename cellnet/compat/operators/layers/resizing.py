@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from cellnet.compat.operators.declaring import Ints, Operator, with_settings
-from cellnet.core.dispatch import Operand
+from cellnet.core.dispatch import Operand, as_option
 from cellnet.core.tensor import Tensor
 from cellnet.ops import _resize
 
@@ -17,6 +17,7 @@ __all__ = [
     "ResizeLinear1D",
     "ResizeNearestNeighbor",
     "ResizeNearestNeighborV2",
+    "ResizeV2",
     "UpsampleNearest1D",
     "UpsampleNearest2D",
     "UpsampleNearest3D",
@@ -67,6 +68,21 @@ class ResizeLinear1D(Operator):
     def __call__(self, x: Operand, size: Ints) -> Tensor:
         corners = self.coordinate_transformation_mode == "align_corners"
         return _resize.resize(x, size, "linear", corners, not corners)
+
+
+class ResizeV2(Operator):
+    """Resize images to the four `sizes`. MindSpore reads neither `roi` nor `scales`."""
+
+    coordinate_transformation_mode: Literal["align_corners", "half_pixel"] = "half_pixel"
+    mode: Literal["nearest", "linear", "cubic"] = "nearest"
+
+    def __call__(self, x: Tensor, roi: Any, scales: Any, sizes: Any) -> Tensor:
+        sizes, corners = as_option(sizes), self.coordinate_transformation_mode == "align_corners"
+        if sizes[:2] != x.shape[:2]:
+            raise ValueError(f"{self.name}: sizes must begin with {x.shape[:2]}, got {sizes}.")
+        if self.mode == "nearest":
+            return _resize.resize(x, sizes[2:], "nearest", corners)
+        return _resize.interpolate(x, sizes[2:], None, f"bi{self.mode}", corners, plain_cubic=True)
 
 
 class ResizeArea(Operator):
