@@ -17,6 +17,7 @@ from cellnet.guards.tracked import Opaque
 from cellnet.nn._cell import Cell
 from cellnet.nn._maps import flat_map, hyper_map
 from cellnet.nn._training import chosen_gradients
+from cellnet.ops._sparse_tensors import COOTensor, CSRTensor
 from cellnet.support.arguments import flag
 from cellnet.transforms.autocast import cast_floats
 from cellnet.transforms.gradients import Gradient, value_and_grad
@@ -182,8 +183,9 @@ _TYPES: dict[str, Any] = {
     "None": type(None),
     "Function": Callable,
     "RowTensor": RowTensor,
-    # cellnet has no other sparse tensors, so no argument is one.
-    **dict.fromkeys(("COOTensor", "CSRTensor", "SparseTensor", "MapTensor"), ()),
+    "COOTensor": COOTensor,
+    "CSRTensor": CSRTensor,
+    **dict.fromkeys(("SparseTensor", "MapTensor"), ()),  # cellnet has none, so no argument is one
 }
 
 

@@ -16,6 +16,7 @@ _TRAIN = ("train", "compat.private_names", "compat.callbacks", "")
 #: Every public module. Those without homes are here for their children, and for their errors.
 HOMES: dict[str, tuple[str, ...]] = {
     "": ("compat.top_level", "compat.auto_parallel", "train", "compat.callbacks"),
+    "_checkparam": ("compat._checkparam",),
     "amp": ("compat.loss_scaling",),
     "boost": (),
     "boost.grad_accumulation": ("boost",),
@@ -93,7 +94,7 @@ HOMES: dict[str, tuple[str, ...]] = {
     "nn.utils.init": ("nn.utils",),
     **_below("nn.wrap", "cell_wrapper grad_reducer loss_scale", "nn", "compat.private_names"),
     "numpy": (),
-    "ops": ("compat.older_names", "compat.registration"),
+    "ops": ("compat.older_names", "compat.registration", "ops._sparse_tensors"),
     **_below("ops.auto_generate", "gen_ops_def gen_ops_prim", *_OPS),
     **_below("ops.composite", "base math_ops", "compat.composite", "ops"),
     **_below(

@@ -59,6 +59,7 @@ _NAMES: dict[str, Callable[..., Any]] = {
     "jacfwd": jacobians.jacfwd,
     "jacrev": jacobians.jacrev,
     "jvp": jacobians.jvp,
+    "linearize": jacobians.linearize,
     "log_matrix_determinant": _decompositions.slogdet,
     "matrix_determinant": _decompositions.det,
     "mirror_pad": _mirror_pad,

@@ -83,6 +83,7 @@ class Optimizer(Cell):
     _target = "CPU"
     unique = True  # a hint about sparse gradients, which cellnet does not have
     use_parallel = False
+    param_rank = None
 
     # The tools that subclasses written for MindSpore expect to find.
     assignadd = staticmethod(assign_add)
@@ -113,6 +114,7 @@ class Optimizer(Cell):
         weights, rates, decays, self.decay_flags, self.grad_centralization_flags = zip(
             *members, strict=True
         )
+        self.is_group_params_ordered = any("order_params" in group for group in groups)
         self.is_group_lr = any("lr" in group for group in groups)
         self.dynamic_lr = any(isinstance(rate, Cell) for rate in rates)
         self.learning_rate: Any = self._each_rate(rates) if self.is_group_lr else rates[0]
@@ -122,7 +124,9 @@ class Optimizer(Cell):
         self.param_length = len(weights)
         self.optim_filter = (True,) * len(weights)
         self.weight_decay: Any = decays if self.is_group else decays[0]
-        self.dynamic_weight_decay = any(isinstance(decay, Cell) for decay in decays)
+        dynamic = tuple(isinstance(decay, Cell) for decay in decays)
+        self.dynamic_decay_flags = dynamic if self.is_group else dynamic[0]
+        self.dynamic_weight_decay = any(dynamic)
         self.exec_weight_decay = any(self.decay_flags)
 
     # Reading the arguments.

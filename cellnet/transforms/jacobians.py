@@ -76,6 +76,10 @@ class _Linear(Opaque):
         """Return the call whose `pull_back` multiplies by this one's Jacobian."""
         return _Linear(self._owner, self.pull_back, [full_like(each, 0) for each in self.results])
 
+    def push_forward(self, *vectors: Any) -> Any:
+        """Multiply by the Jacobian, from the sources' vectors to a nest like `value`."""
+        return filled(specs_of(self.value), self.transposed().pull_back(*vectors))
+
     def blocks(self) -> list[list[Tensor]]:
         """Return the Jacobian by result and source, each of shape `(*result's, *source's)`."""
         return [self._rows(number) for number in range(len(self.results))]
@@ -148,12 +152,22 @@ def jvp(fn: Function, inputs: Any, v: Any, has_aux: bool = False) -> tuple[Any, 
         v: A direction like `inputs`.
         has_aux: Differentiate only the first result.
     """
-    inputs = tuple(inputs) if isinstance(inputs, tuple | list) else (inputs,)
-    _need_tensors("jvp", inputs)
+    inputs = _as_inputs("jvp", inputs)
     directions = _fitted("jvp", v, trees.tensors_in(inputs))
     linear = _Linear("jvp", fn, inputs, has_aux=has_aux)
-    tangents = linear.transposed().pull_back(*directions)
-    return linear.value, filled(specs_of(linear.value), tangents), *linear.aux
+    return linear.value, linear.push_forward(*directions), *linear.aux
+
+
+def linearize(fn: Function, inputs: Any) -> tuple[Any, Function]:
+    """Return `fn(*inputs)`, and a function that gives its derivative along any `v`; see `jvp`."""
+    linear = _Linear("linearize", fn, _as_inputs("linearize", inputs))
+    return linear.value, linear.push_forward
+
+
+def _as_inputs(owner: str, inputs: Any) -> tuple[Any, ...]:
+    inputs = tuple(inputs) if isinstance(inputs, tuple | list) else (inputs,)
+    _need_tensors(owner, inputs)
+    return inputs  # type: ignore[no-any-return]
 
 
 def _need_tensors(owner: str, inputs: Sequence[Any]) -> None:

@@ -75,3 +75,22 @@ def test_fused_momentum():
     ops.FusedWeightScaleApplyMomentum()(0.5, 0.25, w, v, 0.5, Tensor([3.0]), 0.5)
     assert (w.item(), v.item()) == (1.25, 1.5)
     assert ops.FloatStatus()(w / 0).tolist() == [1]
+
+
+def test_mindspores_private_checks():
+    from cellnet import _checkparam as check
+
+    assert check.check_float_range(0.0, 0.0, 1.0, check.INC_LEFT) == 0
+    assert check.check_positive_int(2) == check.check_value_type("n", 2, [int, float]) == 2
+    with pytest.raises(ValueError, match=r"Mine: beta must be in \[0.0, 1.0\)"):
+        check.check_float_range(1.0, 0.0, 1.0, check.INC_LEFT, "beta", "Mine")
+    with pytest.raises(TypeError, match="must be int, got True"):
+        check.check_positive_int(True)
+
+
+def test_what_mindspore_programs_read_from_parameters_and_optimizers():
+    assert (cn.Parameter(1).dtype, cn.Parameter(2**40).item()) == (cn.int32, 2**40)
+    weights = nn.Dense(1, 1).trainable_params()
+    ordered = nn.SGD([{"params": weights}, {"order_params": weights}])
+    assert (ordered.is_group_params_ordered, ordered.dynamic_decay_flags) == (True, (False, False))
+    assert not nn.SGD(weights).is_group_params_ordered

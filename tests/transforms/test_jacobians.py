@@ -81,3 +81,9 @@ def test_the_function_runs_once_with_any_python(mode):
 def test_a_vector_of_the_wrong_shape_is_refused():
     with pytest.raises(ValueError, match=r"jvp: needs Tensors of shapes \[\(3,\)\]"):
         cn.jvp(ops.tanh, Tensor(B), Tensor(A))
+
+
+def test_linearize_answers_for_any_direction_from_one_call():
+    y, along = ops.linearize(lambda a, b: a * a * b, (Tensor(3.0), Tensor(2.0)))
+    directions = [(Tensor(1.0), Tensor(0.0)), (Tensor(1.0), Tensor(2.0))]
+    assert [y.item(), *(along(v).item() for v in directions)] == [18, 12, 30]
