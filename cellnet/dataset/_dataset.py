@@ -201,9 +201,7 @@ class Dataset(Pipeline):
             return predicate(*[row[slot] for slot in slots])
 
         stage = self._traits.depth + 1
-        return self._then(
-            lambda run: stages.keep(self._open(run), holds, run.noise_key(stage)), slow=True
-        )
+        return self._then(lambda run: stages.keep(self._open(run), holds, run, stage), slow=True)
 
     def project(self, columns: Names) -> Dataset:
         """Keep only ``columns``, in the order given."""
@@ -265,17 +263,19 @@ class Dataset(Pipeline):
         """Divide the rows into parts that stay disjoint in every epoch.
 
         Processes agree on the parts if they have the same seed, or none, and a sampler of yours
-        draws only from ``row_rng``. An iterable source must give its rows in one order every time.
+        draws only from ``row_rng``. Reading a part raises ``RuntimeError`` if an iterable source
+        gives other rows than before, or in another order.
 
         Args:
             sizes: Row counts that add up to the size, or fractions that add up to 1.
             randomize: Choose the members at random, and reshuffle each part in every epoch.
         """
-        counts = _split_counts(sizes, self.get_dataset_size())
-        fixed, stage = (config.chosen_seed() or 0,), self._traits.depth + 1
-        order, held = np.arange(sum(counts)), dict[Any, list[Any]]()
+        fixed, stage, held = (config.chosen_seed() or 0,), self._traits.depth + 1, dict[Any, Any]()
+        first = Run(0, fixed, fixed, probe=True, held=held)
+        counts = _split_counts(sizes, self._count(first))
+        order = np.arange(sum(counts))
         if flag("split", "randomize", randomize):
-            Run(0, fixed, fixed).order_rng(stage).shuffle(order)
+            first.order_rng(stage).shuffle(order)
 
         def part(members: Any) -> Dataset:
             def open_pass(run: Run) -> Pass:

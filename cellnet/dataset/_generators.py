@@ -185,6 +185,7 @@ class _Reader:
             raise TypeError(f"GeneratorDataset: measuring an iterator would use it up. {advice}")
         is_function = callable(source) and not isinstance(source, Iterable)
         items = call_seeded(key - 1, lambda: iter(source() if is_function else source))
+        marks: dict[int, int] = run.first_time(self, dict)
         for position in itertools.count():
             item = call_seeded(key + position, next, items, _END)
             if item is _END:
@@ -192,7 +193,19 @@ class _Reader:
                     raise RuntimeError(f"GeneratorDataset: the source is used up. {advice}")
                 return
             self.gave_rows = True
-            yield self.row(item)
+            row = self.row(item)
+            if run.held is not None and marks.setdefault(position, mark := _mark(row)) != mark:
+                raise RuntimeError(
+                    f"split: row {position} of the source is not what it was in an earlier pass,"
+                    " so the parts could share rows. Leave random order to .shuffle() and random"
+                    " changes to .map(), or give the source __getitem__ and __len__."
+                )
+            yield row
+
+
+def _mark(values: Iterable[Any]) -> int:
+    """Hash the contents of a row."""
+    return hash(tuple(_mark(x.values()) if isinstance(x, dict) else x.tobytes() for x in values))
 
 
 class PaddedDataset(GeneratorDataset):

@@ -3,7 +3,7 @@
 import math
 import secrets
 from collections.abc import Callable, Generator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -67,11 +67,14 @@ class Pipeline:
         After ``filter``, or on a source without a length, the first call counts them in a pass.
         """
         if self._size is None:
-            rows = self._probe()
-            if rows.size == math.inf:
-                rows = self._probe(once=True)
-            self._size = sum(1 for _ in rows.read()) if rows.size is None else int(rows.size)
+            self._size = self._count(self._probe())
         return self._size
+
+    def _count(self, run: Run) -> int:
+        rows = self._open(run)
+        if rows.size == math.inf:
+            rows = self._open(replace(run, once=True))
+        return sum(1 for _ in rows.read()) if rows.size is None else int(rows.size)
 
     def __len__(self) -> int:
         return self.get_dataset_size()
@@ -108,11 +111,11 @@ class Pipeline:
         return [np.asarray(value).dtype for value in self._first_row()]
 
     def _first_row(self) -> Row:
-        return next(stages.take(self._probe(), 1).read(), ())
+        return next(stages.take(self._open(self._probe()), 1).read(), ())
 
-    def _probe(self, once: bool = False) -> Pass:
+    def _probe(self) -> Run:
         key = (self._seed(), 0)
-        return self._open(Run(0, key, key, probe=True, once=once))
+        return Run(0, key, key, probe=True)
 
     # Iterating
 

@@ -3,7 +3,7 @@
 import hashlib
 import random
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -26,7 +26,7 @@ class Run:
             holds the order still while augmentation goes on changing.
         probe: The pass only looks at sizes or shapes.
         once: An endless ``repeat`` stops after one round.
-        held: Under ``split``, what each sampler of the user's gave the first time.
+        held: Under ``split``, what the user's samplers, filters and iterables gave the first time.
     """
 
     epoch: int
@@ -34,7 +34,14 @@ class Run:
     noise: tuple[int, ...]
     probe: bool = False
     once: bool = False
-    held: dict[Any, list[Any]] | None = None
+    held: dict[Any, Any] | None = None
+
+    def first_time(self, place: Hashable, find: Callable[[], T]) -> T:
+        """Return ``find()``; under ``split``, what it gave at this ``place`` the first time."""
+        if self.held is None:
+            return find()
+        found: T = self.held[place] if place in self.held else self.held.setdefault(place, find())
+        return found
 
     def round(self, number: int) -> "Run":
         """Return the run of one round of ``repeat``."""

@@ -48,10 +48,9 @@ def _drawn(
     if isinstance(sampler, Sampler):
         sampler.dataset_size, limit = size, sampler.num_samples or None
     key = replace(run, noise=run.order).noise_key(-1)  # what ``split`` holds still
-    held, place = {} if run.held is None else run.held, (id(sampler), key, size)
-    if place not in held:
-        held.setdefault(place, call_seeded(key, lambda: keep(islice(sampler, limit))))
-    return held[place]
+    return run.first_time(
+        (id(sampler), key, size), lambda: call_seeded(key, lambda: keep(islice(sampler, limit)))
+    )
 
 
 def _positions(indices: Any) -> Positions:

@@ -86,9 +86,16 @@ def pick(source: Pass, positions: Positions) -> Pass:
     return Stream(len(wanted), (row for i, row in rows if i in wanted))
 
 
-def keep(source: Pass, predicate: Callable[[Row], Any], key: int) -> Pass:
-    """Keep the rows that satisfy ``predicate``."""
-    kept = (row for i, row in enumerate(source.read()) if call_seeded(key + i, predicate, row))
+def keep(source: Pass, predicate: Callable[[Row], Any], run: Run, stage: int) -> Pass:
+    """Keep the rows that satisfy ``predicate``. Under ``split``, its first verdicts stand."""
+    key = run.noise_key(stage)
+    verdicts: dict[int, bool] = run.first_time((predicate, run.order), dict)
+
+    def is_kept(position: int, row: Row) -> bool:
+        verdict = bool(call_seeded(key + position, predicate, row))
+        return verdict if run.held is None else verdicts.setdefault(position, verdict)
+
+    kept = (row for i, row in enumerate(source.read()) if is_kept(i, row))
     return Stream(unknown(source.size), kept)
 
 

@@ -346,3 +346,20 @@ def test_a_row_drawn_twice_is_augmented_twice():
 def test_a_stream_says_that_it_cannot_shuffle():
     with pytest.warns(UserWarning, match="its own order"):
         ds.GeneratorDataset(lambda: range(3), ["x"], shuffle=True)
+
+
+def test_split_refuses_an_iterable_that_shuffles_itself():
+    rng = np.random.default_rng(0)
+    train, _ = ds.GeneratorDataset(lambda: rng.permutation(20), "x").split([0.5, 0.5])
+    with pytest.raises(RuntimeError, match="could share rows"):
+        list(train.create_tuple_iterator(output_numpy=True))
+
+
+def test_split_keeps_to_a_random_filters_first_verdicts():
+    parts = count(60).filter(lambda x: ds.row_rng().random() < 0.5).split([0.5, 0.5])
+    train, test, again = (
+        sorted(int(x) for (x,) in part.create_tuple_iterator(output_numpy=True))
+        for part in (*parts, parts[0])
+    )
+    assert train == again and set(train).isdisjoint(test)
+    assert [len(train), len(test)] == list(map(len, parts))
