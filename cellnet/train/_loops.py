@@ -14,6 +14,7 @@ from cellnet.train._batches import DatasetHelper
 from cellnet.train._callback import CallbackParams, Events, entered
 from cellnet.train._metrics import Loss, Metric
 from cellnet.train._resuming import Resumption
+from cellnet.train._saving import ModelCheckpoint
 
 _training = ContextVar("training", default=False)
 is_training = _training.get
@@ -33,14 +34,14 @@ def train(
         events("begin")
         if resumed:
             resumed.restore_callbacks()
-            resumed.restore_random()
+            resumed.undo_repeated_hooks()
         while params.finished_epochs < epochs and not events.context.get_stop_requested():
             if params.cur_epoch_num > first:  # only the first may be resumed halfway
                 params.cur_step_in_epoch = 0
             params.cur_epoch_num += 1
             events("epoch_begin")
             if resumed and params.cur_step_in_epoch:
-                resumed.restore_random()
+                resumed.undo_repeated_hooks()
             finished = _train_epoch(params, events, whole)
             raise_unread_checks(wait=True)
             if params.valid_dataset is not None and params.cur_epoch_num in valid_epochs:
@@ -58,6 +59,7 @@ def _train_epoch(params: CallbackParams, events: Events, whole: Callable[[], Any
     """Take the epoch's remaining steps, and return whether no callback cut it short."""
     network, step, takes_pairs = params.network, params.train_network, params.loss_fn is not None
     batches = params.dataset_helper
+    savers = [each for each in params.list_callback if isinstance(each, ModelCheckpoint)]
     for batch in batches.rest_of_epoch(params.cur_step_in_epoch):
         with whole():
             params["in_step"] = True
@@ -72,6 +74,8 @@ def _train_epoch(params: CallbackParams, events: Events, whole: Callable[[], Any
             params["net_outputs"] = step(*batch)
             params["in_step"] = batches.in_hand = False
             events("step_end")
+            for saver in savers:
+                saver._catch_up(params)
         if events.context.get_stop_requested():
             return False
     return True

@@ -9,6 +9,7 @@ import numpy as np
 from cellnet.core.random import get_rng_state, set_rng_state
 from cellnet.core.tensor import Tensor
 from cellnet.support.arguments import integer, number
+from cellnet.support.tracebacks import warn_user
 from cellnet.train._batches import is_pipeline
 from cellnet.train._callback import Callback, CallbackParams, loss_of
 from cellnet.train._checkpoints import FileName, read_checkpoint, values_of
@@ -41,6 +42,7 @@ def notes_on(params: CallbackParams, saved: Values) -> tuple[str, Values]:
         "random": get_rng_state().asnumpy().tobytes().decode(),
         "generators": generator_states() if data["step"] or not at_start else at_start,
         "generators_at_start": at_start,
+        "schedules": schedules_of(params),
         "callbacks": {key: each.state_dict() for key, each in _callbacks(params).items()},
     }
     if is_pipeline(params.valid_dataset):
@@ -54,6 +56,16 @@ def notes_on(params: CallbackParams, saved: Values) -> tuple[str, Values]:
         return {_ENTRY: name}
 
     return json.dumps(notes, default=set_aside), values_of(tensors, None, None)
+
+
+def schedules_of(params: CallbackParams) -> dict[str, Any]:
+    """Return the learning rates that are not among the step's Parameters, and what drives them."""
+    return {path: each.schedule_state() for path, each in _scheduled(params).items()}
+
+
+def _scheduled(params: CallbackParams) -> dict[str, Any]:
+    cells = params.train_network.cells_and_names()
+    return {path: cell for path, cell in cells if hasattr(type(cell), "schedule_state")}
 
 
 class Resumption:
@@ -100,6 +112,7 @@ class Resumption:
         )
         states = notes.get("callbacks", notes.get("watchers", {}))
         self._states = {key: dict(state) for key, state in states.items()}
+        self._schedules = {path: dict(each) for path, each in notes.get("schedules", {}).items()}
         self._random, present = (
             Tensor(np.frombuffer(notes["random"].encode(), np.uint8)),
             get_rng_state(),
@@ -113,8 +126,13 @@ class Resumption:
             if self._states.get(key):
                 callback.load_state_dict(self._states[key])
 
-    def restore_random(self) -> None:
-        """Set every generator, once the hooks that run a second time have drawn from them."""
+    def undo_repeated_hooks(self) -> None:
+        """Set each schedule and generator, which hooks that run a second time may have moved."""
+        for path, optimizer in _scheduled(self._params).items():
+            present, saved = optimizer.schedule_state(), self._schedules.get(path, {})
+            if lost := sorted(saved.keys() - present.keys()):
+                warn_user(f"Model: cannot resume {lost}. Make the schedulers before training.")
+            optimizer.load_schedule_state(present | saved)
         set_rng_state(self._random)
         if self._generators:
             set_generator_states(self._generators)

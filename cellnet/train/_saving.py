@@ -18,7 +18,7 @@ from cellnet.train._checkpoints import (
     values_of,
     write_checkpoint,
 )
-from cellnet.train._resuming import notes_on
+from cellnet.train._resuming import notes_on, schedules_of
 from cellnet.train._writing import run_save, wait_for_saves
 
 
@@ -102,6 +102,8 @@ class ModelCheckpoint(Callback):
         config: By default, a save at every step.
     """
 
+    _schedules: Mapping[str, Any] = {}  # as this step's save found them
+
     def __init__(
         self,
         prefix: str | Callable[[Any], str] = "CKP",
@@ -148,6 +150,14 @@ class ModelCheckpoint(Callback):
             seconds and time.monotonic() - self._last_time > seconds
         ):
             self._save(params)
+            self._schedules = schedules_of(params) if "finished_epochs" in params else {}
+
+    def _catch_up(self, params: CallbackParams) -> None:
+        """Save the step again if a callback after this one has stepped a scheduler."""
+        if self._schedules:
+            saved, self._schedules = self._schedules, {}
+            if saved != schedules_of(params):
+                self._save(params)
 
     def end(self, run_context: RunContext) -> None:
         if run_context.original_args().cur_step_num != self._last_step:

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 
@@ -128,3 +130,20 @@ def test_refusals():
         optim.lr_scheduler.StepLR(nn.SGD([w]), 1)
     with pytest.raises(ValueError, match="relative_step=False"):
         nn.AdaFactor([w], 0.1)
+
+
+def test_a_schedule_goes_on_from_a_checkpoint(tmp_path):
+    def build():
+        optimizer = optim.SGD([cn.Parameter([0.0], "w")], 1.0)
+        parts = [optim.lr_scheduler.StepLR(optimizer, 2, gamma) for gamma in (0.5, 0.25)]
+        return copy.deepcopy(optim.lr_scheduler.SequentialLR(optimizer, parts, [2]))
+
+    saved, resumed, file = build(), build(), tmp_path / "run.ckpt"
+    for _ in range(5):
+        saved.step()
+    cn.save_checkpoint(saved.optimizer, file, append_dict=saved.optimizer.schedule_state())
+    resumed.optimizer.load_schedule_state(cn.load_checkpoint(file, resumed.optimizer))
+    resumed.step()
+    assert (resumed.last_epoch, resumed.get_last_lr()[0].item()) == (6, 0.25**2)
+    with pytest.raises(ValueError, match="lacks"):
+        resumed.optimizer.load_schedule_state({"learning_rate_group_0": 1.0})

@@ -10,6 +10,7 @@ import pytest
 import cellnet as cn
 from cellnet import nn, train
 from cellnet.dataset import GeneratorDataset, NumpySlicesDataset
+from cellnet.experimental import optim
 from cellnet.train._checkpoints import read_checkpoint, values_of, write_checkpoint
 from tests.train.test_callbacks import Scripted, steps
 from tests.train.test_model import BATCHES, X, Y, descended, linear
@@ -240,3 +241,21 @@ def test_damaged_notes_are_refused_and_change_nothing(tmp_path):
             with pytest.raises(ValueError, match="cannot resume"):
                 model.fit(1, shuffled(), shuffled(), resume_from=tmp_path / "a")
     assert not net.weight.asnumpy().any()
+
+
+@pytest.mark.parametrize("hook", ["step_end", "epoch_begin", "epoch_end"])
+def test_resuming_restores_schedulers_wherever_they_step(mode, tmp_path, hook):
+    def run(folder, resume_from=None):
+        net, _ = linear()
+        optimizer = optim.SGD(net.trainable_params(), 0.1)
+        decay = optim.lr_scheduler.StepLR(optimizer, 2, 0.8)
+        plateau = optim.lr_scheduler.ReduceLROnPlateau(optimizer, factor=0.9, patience=1)
+        stepper = {f"on_train_{hook}": lambda _: (decay.step(), plateau.step(0.1))}
+        saver = train.ModelCheckpoint("run", folder, train.CheckpointConfig(keep_checkpoint_max=99))
+        callbacks = [saver, train.LambdaCallback(**stepper)]
+        cn.Model(net, nn.MSELoss(), optimizer).train(4, BATCHES, callbacks, resume_from=resume_from)
+        return net.weight.tolist(), optimizer.lrs[0].item(), decay.last_epoch
+
+    expected = run(tmp_path)
+    for step in 1, len(BATCHES):
+        assert run(tmp_path / "again", tmp_path / f"run-3_{step}.ckpt") == expected

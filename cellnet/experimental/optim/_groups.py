@@ -6,6 +6,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from cellnet.core.devices import Device
 from cellnet.core.dispatch import op
 from cellnet.core.parameter import Parameter, ParameterTuple
 from cellnet.core.tensor import Tensor, as_tensor
+from cellnet.core.writes import assign
 from cellnet.nn._cell import Cell
 from cellnet.nn._fused_step import (
     Rule,
@@ -33,6 +35,9 @@ from cellnet.support.arguments import flag, non_negative
 #: A group's rule, how many of the optimizer's slots it takes, and its checked settings.
 Choice = tuple[Rule, int, dict[str, Any]]
 
+#: Every scheduler, oldest first. Were they attributes of their optimizers, graphs would watch them.
+schedulers: WeakValueDictionary[object, Any] = WeakValueDictionary()
+
 
 class Group(dict[str, Any]):
     """Keeps an assigned `lr` as a Tensor, which graphs take as an input."""
@@ -42,6 +47,14 @@ class Group(dict[str, Any]):
             rate = value if isinstance(value, Tensor) else non_negative("param_groups", key, value)
             value = Tensor(rate, dtypes.float32, device=self.device)
         super().__setitem__(key, value)
+
+    def write_rate(self, rate: float) -> None:
+        """Change `lr` in place, so that a graph which reads it stays valid."""
+        old = self["lr"]
+        if isinstance(old, Tensor):
+            assign(old, Tensor(rate, old.dtype, device=old.device))
+        else:
+            self["lr"] = rate
 
     @property
     def device(self) -> Device | None:
@@ -103,6 +116,34 @@ class Optimizer(Cell):
         self.param_groups.append(group)
         self.parameters = ParameterTuple((*self.parameters, *weights))
         self.group_start_id.append(len(self.parameters))
+
+    def schedule_state(self) -> dict[str, Any]:
+        """Return what the Parameters leave out: each group's rate, and its schedulers' places."""
+        found = {f"learning_rate_group_{i}": float(rate) for i, rate in enumerate(self.lrs)}
+        for prefix, scheduler in self._schedulers().items():
+            found |= {prefix + name: value for name, value in scheduler.state_dict().items()}
+        # A checkpoint would round a Python float to float32.
+        return {key: np.float64(x) if isinstance(x, float) else x for key, x in found.items()}
+
+    def load_schedule_state(self, state: Mapping[str, Any]) -> None:
+        """Go on from a `schedule_state`, or a checkpoint with one, once the schedulers exist."""
+        names = self.schedule_state()
+        if missing := [name for name in names if name not in state]:
+            raise ValueError(
+                f"{type(self).__name__}: the saved schedule lacks {missing}. Make the groups and"
+                " schedulers that it was saved with."
+            )
+        values = {
+            n: x.item() if isinstance(x := state[n], Tensor | np.generic) else x for n in names
+        }
+        for prefix, scheduler in self._schedulers().items():
+            scheduler.load_state_dict({key: values[prefix + key] for key in scheduler.state_dict()})
+        for number, group in enumerate(self.param_groups):
+            group.write_rate(values[f"learning_rate_group_{number}"])
+
+    def _schedulers(self) -> dict[str, Any]:
+        own = [each for each in list(schedulers.values()) if vars(each).get("optimizer") is self]
+        return {f"scheduler_{i}.{type(each).__name__}.": each for i, each in enumerate(own)}
 
     def _prepare(self, group: Group) -> None:
         """Check a new group's other settings, and make the state that it needs."""

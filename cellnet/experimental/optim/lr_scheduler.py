@@ -8,12 +8,11 @@ from __future__ import annotations
 
 import bisect
 import math
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, Self
 
 from cellnet.core.tensor import Tensor
-from cellnet.core.writes import assign
-from cellnet.experimental.optim._groups import Optimizer
+from cellnet.experimental.optim._groups import Optimizer, schedulers as _all_schedulers
 from cellnet.support.arguments import (
     finite,
     fraction,
@@ -50,6 +49,12 @@ Factor = Callable[[Any], Any]
 class _Rates:
     """Reads and writes an optimizer's learning rates."""
 
+    _progress: ClassVar[tuple[str, ...]] = ("last_epoch",)
+
+    def __new__(cls, *_: Any, **__: Any) -> Self:
+        _all_schedulers[object()] = self = super().__new__(cls)  # copies and pickles too
+        return self
+
     def __init__(self, optimizer: Optimizer) -> None:
         if not isinstance(optimizer, Optimizer):
             raise TypeError(
@@ -66,12 +71,17 @@ class _Rates:
         """Return each group's learning rate."""
         return [Tensor(group["lr"]) for group in self.optimizer.param_groups]
 
+    def state_dict(self) -> dict[str, Any]:
+        """Return the attributes that `step` changes. A subclass that has more adds them."""
+        return {name: getattr(self, name) for name in self._progress}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Go on from a `state_dict`. The optimizer's `load_schedule_state` also sets the rates."""
+        vars(self).update({name: state[name] for name in self.state_dict()})
+
     def _write(self, rates: Sequence[Any]) -> None:
         for group, rate in zip(self.optimizer.param_groups, self._each("rate", rates), strict=True):
-            if isinstance(old := group["lr"], Tensor):
-                assign(old, Tensor(float(rate), old.dtype, device=old.device))
-            else:
-                group["lr"] = float(rate)
+            group.write_rate(float(rate))
 
     def _each(self, argument: str, value: Any) -> list[Any]:
         """Read an argument that is one value for all groups, or one for each."""
@@ -410,6 +420,8 @@ class ReduceLROnPlateau(_Rates):
         min_lr: The lowest rate, for all groups or for each.
         eps: A smaller reduction is not made.
     """
+
+    _progress = ("last_epoch", "best", "wait", "cooldown_counter")
 
     def __init__(
         self,
