@@ -52,7 +52,7 @@ def _write(owner: str, targets: Sequence[Tensor], values: Sequence[Tensor]) -> N
         assign(target, value)
 
 
-def _stack(owner: str, tensors: Sequence[Tensor]) -> Tensor:
+def _stack(owner: str, tensors: Sequence[Tensor] | None) -> Tensor:
     if not isinstance(tensors, list | tuple) or len(tensors) != get_world_size():
         raise ValueError(
             f"{owner}: needs a list of {get_world_size()} tensors, one for each process, got"
@@ -178,7 +178,7 @@ def gather(
     handle = _begin("gather", group, async_op, dst=dst)
     parts = ops.unbind(collectives.stacked(tensor))
     if get_rank() == dst:
-        _write("gather", gather_list or (), parts)
+        _write("gather", () if gather_list is None else gather_list, parts)
     return handle
 
 
@@ -202,7 +202,7 @@ def scatter(
 ) -> Handle | None:
     """Write into `tensor` this process's item of the `scatter_list` of the process `src`."""
     handle = _begin("scatter", group, async_op, src=src)
-    given = (scatter_list or ()) if get_rank() == src else [tensor] * get_world_size()
+    given = scatter_list if get_rank() == src else [tensor] * get_world_size()
     (sent,) = collectives.broadcast([_stack("scatter", given)], src)
     _write("scatter", [tensor], [sent[get_rank()]])
     return handle

@@ -1,12 +1,13 @@
 """Exchanging tensors between processes that each hold a model of their own.
 
-Every process must make the same calls in the same order, on tensors of the same shapes. A
-recording would put an exchange off, or drop one whose result only some processes use, so each
-runs at once, between the compiled stretches of a graph-mode call.
+Every process must make the same calls in the same order, on tensors of the same shapes and dtypes,
+and each call first checks that. A recording would put an exchange off, or drop one whose result
+only some processes use, so each runs at once, between the compiled stretches of a graph-mode call.
 """
 
 import functools
 import itertools
+import zlib
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -96,20 +97,21 @@ def summed(
     tensors: Iterable[Tensor], divisor: int = 1, *, contributes: bool = True
 ) -> tuple[Tensor, ...]:
     """Sum each tensor over the processes, in one exchange for each dtype."""
-    return _in_packs(tensors, _sum, divisor, contributes)
+    return _in_packs("a sum or broadcast", tensors, _sum, divisor, contributes)
 
 
 def from_partner(tensors: Iterable[Tensor], bit: int) -> tuple[Tensor, ...]:
     """Trade tensors with the process whose rank is this one's, `^ bit`."""
-    return _in_packs(tensors, _trade(bit), 1, True)
+    return _in_packs("a trade", tensors, _trade(bit), 1, True)
 
 
 def _in_packs(
-    tensors: Iterable[Tensor], collective: _Collective, divisor: int, contributes: bool
+    kind: str, tensors: Iterable[Tensor], collective: _Collective, divisor: int, contributes: bool
 ) -> tuple[Tensor, ...]:
     results = list(map(_checked, tensors))
     if get_group_size() == divisor == 1:
         return tuple(map(alias, results))
+    _require_agreement(kind, results)
     groups: dict[Any, list[int]] = {}
     for place, tensor in enumerate(results):
         groups.setdefault((tensor.dtype, tensor.device), []).append(place)
@@ -124,14 +126,34 @@ def _in_packs(
 
 def stacked(tensor: Tensor) -> Tensor:
     """Stack the processes' tensors on a new first axis."""
-    joined = _exchanged(_reshaped(_checked(tensor), (tensor.size,)), _join)
+    _require_agreement("a gather", [_checked(tensor)])
+    return _stacked(tensor)
+
+
+def _stacked(tensor: Tensor) -> Tensor:
+    joined = _exchanged(_reshaped(tensor, (tensor.size,)), _join)
     return _reshaped(joined, (get_group_size(), *tensor.shape))
 
 
 def from_each_process(array: np.ndarray) -> np.ndarray:
-    """Stack the processes' host arrays. They pass between CPUs, so no GPU is waited for."""
+    """Stack host arrays that are known to be alike. They pass between CPUs, and no GPU waits."""
     with unrecorded():
-        return to_host(stacked(Tensor(array, device="cpu"))._array)
+        return to_host(_stacked(Tensor(array, device="cpu"))._array)
+
+
+def _require_agreement(kind: str, tensors: Sequence[Tensor]) -> None:
+    """Raise in every process unless all are at the same exchange, which Gloo and NCCL assume."""
+    if get_group_size() == 1:
+        return
+    if state.record is not None:
+        state.record.fall_back(_REASON)
+    own = ", ".join(f"{x.dtype.name}{list(x.shape)}" for x in tensors)
+    marks = from_each_process(np.array(zlib.crc32(f"{kind} {own}".encode())))
+    if others := np.flatnonzero(marks != marks[get_rank()]).tolist():
+        raise ValueError(
+            f"Process {get_rank()} is at {kind} of {own:.200}, but the processes {others} are not."
+            " All must make the same exchanges in the same order, with the same shapes and dtypes."
+        )
 
 
 def own_part(tensor: Tensor) -> Tensor:

@@ -85,6 +85,8 @@ def test_two_processes_give_the_results_of_one_and_survive_a_kill(runs, graph_mo
     expected = losses(training_step(), range(20))
 
     for rank, found in enumerate(first):
+        for message in found["collectives"].pop("unlike"):
+            assert f"the processes [{1 - rank}] are not" in message
         assert found["collectives"] == {
             "sum": [3, -6],
             "max": [2, -2],

@@ -42,6 +42,12 @@ def collectives():
         "broadcast": [each.tolist() for each in sent],
         # The gradient is taken around a compiled call, not within it.
         "gradient": cn.grad(cn.jit(lambda x: ops.AllGather()(x * x).sum()))(x).tolist(),
+        "unlike": [
+            refusal(ops.AllReduce(), ops.ones(get_rank())),
+            refusal(ops.AllGather(), x.reshape((1, 2) if get_rank() else (2, 1))),
+            refusal(ops.Broadcast(0), (x.astype(cn.int32) if get_rank() else x,)),
+            refusal(ops.AllGather() if get_rank() else ops.AllReduce(), x),
+        ],
     }
 
 
