@@ -4,18 +4,22 @@ import dis
 import importlib
 import importlib.util
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from types import FrameType, ModuleType
 from typing import Any
 
-from cellnet.compat.module_paths import HOMES
+from cellnet.compat import module_paths
+from cellnet.compat.moved_names import MOVED
 from cellnet.support.missing import lacks
 
 #: The release of MindSpore whose behaviour cellnet has.
 MINDSPORE_VERSION = "2.10.0"
 
+HOMES = module_paths.HOMES | MOVED
+
 _ABSENT = object()
+_finders: dict[str, Callable[[str], Any]] = {}  # by the name of each completed module
 
 
 def install() -> None:
@@ -66,7 +70,8 @@ class _Finder:
             return None
         if package == "mindspore":
             if path not in HOMES and importlib.util.find_spec(_full_name(path)) is None:
-                raise ModuleNotFoundError(lacks("mindspore", path, filter(None, HOMES)), name=name)
+                known = filter(None, module_paths.HOMES)
+                raise ModuleNotFoundError(lacks("mindspore", path, known), name=name)
             return ModuleSpec(name, _Alias(path), is_package=True)  # type: ignore[arg-type]
         if path not in HOMES:
             return None
@@ -139,8 +144,9 @@ def _complete(module: ModuleType, path: str) -> None:
             return _ABSENT
         for home in _homes(path):
             # A file's facade takes only what its homes export, and none of their submodules.
-            if ("__file__" not in scope or name in _exports(home)) and hasattr(home, name):
-                return getattr(home, name)
+            is_open = "__file__" not in scope or name in _exports(home)
+            if is_open and (value := _held_by(home, name)) is not _ABSENT:
+                return value
         return _ABSENT
 
     def names() -> list[str]:
@@ -158,6 +164,14 @@ def _complete(module: ModuleType, path: str) -> None:
         raise AttributeError(message, name=name)
 
     scope.update(__getattr__=get, __dir__=names)
+    _finders[module.__name__] = find
+
+
+def _held_by(home: ModuleType, name: str) -> Any:
+    """Look a name up without the search for a near one that a miss would start, which is slow."""
+    if name not in vars(home) and home.__name__ in _finders:
+        return _finders[home.__name__](name)
+    return getattr(home, name, _ABSENT)
 
 
 def _exports(module: ModuleType) -> list[str]:

@@ -20,9 +20,10 @@ class Schema:
     ``numRows`` may limit the rows of a ``TFRecordDataset``.
     """
 
+    num_rows: int | None = None
+
     def __init__(self, schema_file: File | None = None) -> None:
         self.columns: dict[str, tuple[np.dtype[Any], Sequence[int] | None]] = {}
-        self.num_rows: int | None = None
         if schema_file is not None:
             content = content_of(Path(file_path(self, "schema_file", schema_file)))
             try:

@@ -178,3 +178,23 @@ def test_a_signal_saves_and_stops_training(tmp_path):
     assert steps == [1]
     assert cn.load_checkpoint(tmp_path / "Net_train.ckpt")["bias"].item() == net.bias.item()
     assert signal.getsignal(signal.SIGUSR1) is signal.SIG_DFL
+
+
+@pytest.mark.parametrize(
+    "older",
+    [
+        "compat.operators.arrays.Tril",
+        "compat.operators.math.L2Normalize",
+        "core.context.set_context",
+        "dataset._files.MnistDataset",
+        "dataset._records.CSVDataset",
+        "dataset._sources.Schema",
+        "dataset._stages.BatchInfo",
+        "experimental.optim._optimizers.Optimizer",
+        "ops._reordering.depth_to_space",
+    ],
+)
+def test_older_pickles_find_what_has_moved(older):
+    module, _, name = older.rpartition(".")
+    found = pickle.loads(f"ccellnet.{module}\n{name}\n.".encode())
+    assert found.__name__ == name and found.__module__ != f"cellnet.{module}"
