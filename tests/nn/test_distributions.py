@@ -51,3 +51,7 @@ def test_refusals():
         D.Normal(0, 1).mean(std=1)
     with pytest.raises(ValueError, match="'Normal', got 'Uniform'"):
         D.Normal(0, 1).kl_loss("Uniform", 0, 1)
+
+
+def test_a_categorical_sample_may_be_empty():
+    assert D.Categorical([[0.5, 0.5]] * 3).sample((0,)).shape == (0, 3)

@@ -224,5 +224,6 @@ class Categorical(_Distribution):
     def _sample(self, shape: tuple[int, ...], *parameters: Tensor) -> Tensor:
         (probs,) = parameters
         rows = probs.reshape(-1, probs.shape[-1])
-        drawn = _random.multinomial(rows, math.prod(shape), seed=self.seed or None)
-        return drawn.T.reshape(shape + probs.shape[:-1]).astype(self.dtype)
+        count = math.prod(shape)
+        drawn = _random.multinomial(rows, max(count, 1), seed=self.seed or None)
+        return drawn.T[:count].reshape(shape + probs.shape[:-1]).astype(self.dtype)
