@@ -30,7 +30,8 @@ def uniform_candidate_sampler(
     """Draw classes evenly from `0 ... range_max - 1`.
 
     Args:
-        true_classes: The labels, of shape `(batch, num_true)`.
+        true_classes: The labels, of shape `(batch, num_true)`. One outside the range has the same
+            expected count as any other.
         num_true: How many each row has.
         num_sampled: How many classes to draw for the whole batch.
         unique: Draw none twice.
@@ -41,7 +42,7 @@ def uniform_candidate_sampler(
     Returns:
         The classes, and how often each label and each of those is expected to be drawn.
     """
-    labels = _labels("ops.uniform_candidate_sampler", true_classes, num_true, range_max)
+    labels = _labels("ops.uniform_candidate_sampler", true_classes, num_true)
     key = next_key(labels.device, seed or None)
     return sample_classes(labels, num_sampled, range_max, remove_accidental_hits, key, unique)
 
@@ -55,16 +56,16 @@ def log_uniform_candidate_sampler(
     seed: int = 0,
 ) -> tuple[Tensor, ...]:
     """Do as `uniform_candidate_sampler`, with chances in proportion to `log((k + 2) / (k + 1))`."""
-    labels = _labels("ops.log_uniform_candidate_sampler", true_classes, num_true, range_max)
+    labels = _labels("ops.log_uniform_candidate_sampler", true_classes, num_true)
+    require_range(labels, 0, range_max, "ops.log_uniform_candidate_sampler: label")
     key = next_key(labels.device, seed or None)
     return sample_classes(labels, num_sampled, range_max, False, key, unique, falling=True)
 
 
-def _labels(name: str, true_classes: Operand, width: int, classes: int) -> Tensor:
+def _labels(name: str, true_classes: Operand, width: int) -> Tensor:
     labels = as_tensor(true_classes)
     if labels.shape[1:] != (width,):
         raise ValueError(f"{name}: needs labels of shape (batch, {width}), got {labels.shape}.")
-    require_range(labels, 0, classes, f"{name}: label")
     return labels
 
 
@@ -86,7 +87,8 @@ def sample_classes(
     even = jnp.full_like(ranks, 1 / classes)
     chances = jnp.log1p(1 / ranks) / math.log1p(classes) if falling else even
     expected = _inclusion(chances, count) if unique and falling else count * chances
-    weights = chances.at[labels].set(chances[labels] * _LAST_RESORT) if avoid_labels else chances
+    hits = chances.at[jnp.where(labels < 0, classes, labels)]
+    weights = hits.set(chances[labels] * _LAST_RESORT, mode="drop") if avoid_labels else chances
     weights = weights.astype(dtypes.float32) if unique else weights  # XLA ranks only these quickly
     drawn = jax.random.choice(as_jax_key(key), classes, (count,), not unique, weights)
     expected = expected.astype(dtypes.float32)

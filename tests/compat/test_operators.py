@@ -177,3 +177,9 @@ def test_what_operator_tests_set_up_with():
     y = _get_cache_prim(ops.Concat)(0)((Tensor([1]), Tensor([2])))
     _pynative_executor.sync()
     assert (y.tolist(), cn.get_context("jit_level")) == ([1, 2], "O0")
+
+
+def test_a_uniform_sampler_passes_over_labels_outside_its_range():
+    labels = Tensor([[-1], [0], [1], [4]])
+    drawn, expected, _ = ops.uniform_candidate_sampler(labels, 1, 2, True, 4, 0, True)
+    assert sorted(drawn.tolist()) == [2, 3] and expected.tolist() == [[0.5]] * 4
