@@ -49,12 +49,15 @@ def _as_rows(x: Array, summed: tuple[int, ...]) -> tuple[Array, bool]:
 
 
 def _by_rows(x: Array, weight: Array) -> Array | None:
-    """Return ``x @ weight.T``, as in a dense layer."""
-    if len(x) >= FEWEST_TRANSPOSED_ROWS:
-        return _middling(x, weight.T)
-    if 4 * len(x) <= len(weight) and weight.size > MOST_REPACKED:
-        return materialized(weight @ x.T).T
-    return None
+    """Return ``x @ weight.T``, repacking ``x`` rather than a weight that is much larger."""
+    rows, depth = x.shape
+    if rows < FEWEST_TRANSPOSED_ROWS:
+        swaps = 4 * rows <= len(weight) and weight.size > MOST_REPACKED
+    else:
+        swaps = rows <= len(weight) and 2 * rows <= depth
+        if (y := _middling(x, weight.T)) is not None:
+            return y
+    return materialized(weight @ x.T).T if swaps else None
 
 
 def _over_rows(a: Array, b: Array) -> Array | None:

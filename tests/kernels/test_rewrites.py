@@ -71,6 +71,7 @@ def test_the_gradient_of_a_narrow_broadcast_is_rounded_once(dtype):
     [
         ("mk,kn->mn", (32, 128), (128, 512)),
         ("mk,nk->mn", (160, 128), (96, 128)),
+        ("mk,nk->mn", (128, 256), (260, 256)),
         ("mk,nk->mn", (3, 130), (130, 130)),
         ("km,kn->mn", (256, 24), (256, 300)),
         ("km,kn->mn", (1024, 300), (1024, 16)),
