@@ -194,6 +194,7 @@ def coo_add(x1: COOTensor, x2: COOTensor, thresh: Tensor | float) -> COOTensor:
 
 def coo_concat(sp_input: Sequence[COOTensor], concat_dim: int = 0) -> COOTensor:
     """Join matrices along an axis."""
+    _require("coo_concat", Sequence, sp_input)
     _require("coo_concat", COOTensor, *sp_input)
     axis, shapes = integer("ops.coo_concat", "concat_dim", concat_dim), [x.shape for x in sp_input]
     if not -2 <= axis < 2 or len({shape[axis % 2 - 1] for shape in shapes}) != 1:

@@ -23,10 +23,13 @@ SPELLINGS = {("none", "float32"), ("none", "nchw"), ("none", "()")}
 _GROUP = "Both mean all processes; `hccl` is Ascend's library."
 _FORMAT = "A load goes by the contents, and a save by the suffix, or else writes `ckpt`."
 _MADE = "Sources and methods make these; programs only test for the class."
+_WRAPS = "Those serve only to wrap an object of MindSpore's C++."
 UNEXPLAINED = "Not explained."
 REASONS = {
     "OnRequestExit": "cellnet does not write MINDIR.",
-    "RowTensor": "Those serve only to wrap an object of MindSpore's C++.",
+    "COOTensor": _WRAPS,
+    "CSRTensor": _WRAPS,
+    "RowTensor": _WRAPS,
     "load_checkpoint": _FORMAT,
     "save_checkpoint": _FORMAT,
     "Tensor.init_data": "They draw one process's slice; a mesh lays out parameters by itself.",
