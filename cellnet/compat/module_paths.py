@@ -94,7 +94,7 @@ HOMES: dict[str, tuple[str, ...]] = {
     "nn.utils.init": ("nn.utils",),
     **_below("nn.wrap", "cell_wrapper grad_reducer loss_scale", "nn", "compat.private_names"),
     "numpy": (),
-    "ops": ("compat.older_names", "compat.registration", "ops._sparse_tensors"),
+    "ops": ("compat.older_names", "compat.registration"),
     **_below("ops.auto_generate", "gen_ops_def gen_ops_prim", *_OPS),
     **_below("ops.composite", "base math_ops", "compat.composite", "ops"),
     **_below(

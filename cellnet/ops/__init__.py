@@ -76,6 +76,7 @@ from cellnet.ops._shape import *
 from cellnet.ops._slicing import *
 from cellnet.ops._sorting import *
 from cellnet.ops._sparse import *
+from cellnet.ops._sparse_tensors import *
 from cellnet.ops._special import *
 from cellnet.ops._spectral import *
 from cellnet.ops._tapers import *
