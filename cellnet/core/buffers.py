@@ -1,11 +1,8 @@
 """Running a plan in place: its first results replace its first operands, in the same memory."""
 
 import functools
-import signal
-import threading
 from collections import deque
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Sequence
 from itertools import chain
 from sys import getrefcount
 from typing import Any
@@ -14,10 +11,10 @@ from cellnet.core.plan import Plan
 from cellnet.core.spec import Spec
 from cellnet.core.state import state
 from cellnet.core.tensor import Tensor, wrap
+from cellnet.support.interrupts import holding, interrupts_delayed
 
 _store = vars(Tensor)["_array"].__set__
 _UNSHARED = 4  # references to an array: its tensor's, two lists' and `getrefcount`'s own
-_UNLOCKED = nullcontext()
 
 
 class InPlace:
@@ -36,45 +33,32 @@ class InPlace:
     def run(self, operands: Sequence[Tensor]) -> list[Tensor]:
         """Update the operands, all or none, and return the remaining results."""
         arrays = [tensor._array for tensor in operands]
-        start, collect, runs_python, calls_back = self._executable
         if not self._written:
-            return list(map(wrap, collect(start(arrays)), self._outputs))
+            return list(map(wrap, self._executable.run(arrays), self._outputs))
         if state.journal is not None:
             state.journal.note(operands[: self._written])
         # A program that calls back is given copies, and may read tensors on another thread.
-        with _UNLOCKED if calls_back else state.writing:
-            if sum(map(getrefcount, arrays[: self._donated])) != _UNSHARED * self._donated:
-                for place, count in enumerate(list(map(getrefcount, arrays[: self._donated]))):
-                    if count != _UNSHARED:
-                        (arrays[place],) = _copier(self._inputs[place]).run([arrays[place]])
-            # No Python runs between the call and the last store, so Ctrl-C cannot part them.
-            results = chain.from_iterable(map(collect, map(start, (arrays,))))
-            stores = map(_store, operands[: self._written], results)
-            if runs_python:
-                with interrupts_delayed():
-                    deque(stores, 0)
-            else:
+        if self._executable.calls_back:
+            return self._overwrite(operands, arrays)
+        return holding(state.writing, self._overwrite, operands, arrays)
+
+    def _overwrite(self, operands: Sequence[Tensor], arrays: list[Any]) -> list[Tensor]:
+        start, collect, runs_python, _ = self._executable
+        if sum(map(getrefcount, arrays[: self._donated])) != _UNSHARED * self._donated:
+            for place, count in enumerate(list(map(getrefcount, arrays[: self._donated]))):
+                if count != _UNSHARED:
+                    (arrays[place],) = _copier(self._inputs[place]).run([arrays[place]])
+        # No Python runs between the call and the last store, so Ctrl-C cannot part them.
+        results = chain.from_iterable(map(collect, map(start, (arrays,))))
+        stores = map(_store, operands[: self._written], results)
+        if runs_python:
+            with interrupts_delayed():
                 deque(stores, 0)
+        else:
+            deque(stores, 0)
         return list(map(wrap, results, self._outputs))
 
 
 @functools.lru_cache(maxsize=1024)
 def _copier(spec: Spec) -> Plan:
     return Plan("copy", lambda x: (x.copy(),), (spec,))
-
-
-@contextmanager
-def interrupts_delayed() -> Iterator[None]:
-    """Hold Ctrl-C back until the end of a block."""
-    handler = signal.getsignal(signal.SIGINT)
-    if not callable(handler) or threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    caught: list[Any] = []
-    try:
-        signal.signal(signal.SIGINT, lambda *details: caught.append(details))
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
-    if caught:
-        handler(*caught[0])

@@ -16,6 +16,7 @@ from cellnet.core.state import note_effect, unrecorded
 from cellnet.core.tape import alias
 from cellnet.core.tensor import Tensor, wrap
 from cellnet.core.writes import assign
+from cellnet.support.interrupts import holding
 
 
 class Stream(Tensor):
@@ -115,10 +116,12 @@ def stream(device: Device, seed: int | None = None) -> Stream:
 
 def next_key(device: Device, seed: int | None = None) -> Tensor:
     """Return a fresh key, to pass to an op whose function calls `as_jax_key` on it."""
-    current = stream(device, seed)
-    with drawing:
-        key = alias(current)
-        assign(current, _advance(current))
+    return holding(drawing, _take_key, stream(device, seed))
+
+
+def _take_key(current: Stream) -> Tensor:
+    key = alias(current)
+    assign(current, _advance(current))
     return key
 
 

@@ -9,6 +9,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any, Protocol
 
+from cellnet.support.interrupts import interrupts_delayed
+
 if TYPE_CHECKING:
     from cellnet.core.checks import Rule
     from cellnet.core.plan import Plan
@@ -101,7 +103,7 @@ def replaced(**fields: Any) -> Iterator[None]:
 @contextmanager
 def between_writes() -> Iterator[None]:
     """Hold back every thread's writes in place, for a short block that takes hold of arrays."""
-    with _all_threads, ExitStack() as held:
+    with interrupts_delayed(), _all_threads, ExitStack() as held:
         for lock in list(_write_locks):
             held.enter_context(lock)
         yield

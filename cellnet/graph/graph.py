@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cellnet.core.buffers import InPlace, interrupts_delayed
+from cellnet.core.buffers import InPlace
 from cellnet.core.checks import check_later
 from cellnet.core.devices import get_device
 from cellnet.core.plan import Plan
@@ -34,6 +34,7 @@ from cellnet.guards.guards import Guards
 from cellnet.guards.places import Place, reference, tensor_probe
 from cellnet.guards.snapshot import Snapshot
 from cellnet.guards.tracked import Opaque
+from cellnet.support.interrupts import holding, interrupts_delayed
 
 #: Conditions behind at most this share of the steps are computed first. That costs less than
 #: running everything on a guess, with every write ready to be undone.
@@ -248,8 +249,7 @@ class Graph(Opaque):
 
     def _execute(self, positional: Sequence[Tensor], locked: bool = False) -> list[Tensor] | Miss:
         if self._tests_draws and not locked:  # the prefix and the rest must see the same keys
-            with drawing:
-                return self._execute(positional, locked=True)
+            return holding(drawing, self._execute, positional, True)
         if self._early is not None and (failed := self._early.first_failed(positional)) is not None:
             return self._miss(failed)
         outputs = self._launch(self._inputs.given(positional))

@@ -8,6 +8,7 @@ from __future__ import annotations
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -25,6 +26,7 @@ from cellnet.core.tape import apply
 from cellnet.core.tensor import Tensor
 from cellnet.core.writes import assign
 from cellnet.kernels.target import platform
+from cellnet.support.interrupts import holding
 
 if TYPE_CHECKING:
     from cellnet.graph.record import Record
@@ -278,9 +280,5 @@ def launcher(plan: Plan, written: int, donated: int) -> Launcher:
             assign(operands[place], results[place])
         return results[written:]
 
-    def launch_and_draw(operands: Sequence[Tensor]) -> list[Tensor]:
-        with drawing:
-            return launch(operands)
-
     launch: Launcher = plan.derived(InPlace, written, donated).run if state.tape is None else taped
-    return launch if written == donated else launch_and_draw
+    return launch if written == donated else partial(holding, drawing, launch)

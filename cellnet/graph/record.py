@@ -14,7 +14,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple, Protocol
 
-from cellnet.core.buffers import interrupts_delayed
 from cellnet.core.checks import Rule
 from cellnet.core.dispatch import Scalar
 from cellnet.core.plan import Plan
@@ -38,6 +37,7 @@ from cellnet.graph.program import (
     steps_behind,
 )
 from cellnet.guards.effects import Watcher
+from cellnet.support.interrupts import interrupts_delayed
 
 MAX_BRANCHES = 64  # on tensors, in one graph
 

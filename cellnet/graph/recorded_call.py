@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from cellnet.core import trees
-from cellnet.core.buffers import interrupts_delayed
 from cellnet.core.plan import Plan
 from cellnet.graph.arguments import (
     classes_in,
@@ -21,6 +20,7 @@ from cellnet.graph.result import own_attributes
 from cellnet.guards.names import Code
 from cellnet.guards.places import MISSING, Place
 from cellnet.guards.snapshot import Snapshot
+from cellnet.support.interrupts import interrupts_delayed
 from cellnet.support.tracebacks import user_line
 
 if TYPE_CHECKING:

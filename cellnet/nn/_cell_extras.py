@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 import numpy as np
 
 from cellnet.core import dtypes
-from cellnet.core.buffers import interrupts_delayed
 from cellnet.core.dtypes import DTypeLike, as_dtype
 from cellnet.core.parameter import UNNAMED, Parameter
 from cellnet.core.settings import GRAPH_MODE, using_config, using_mode
@@ -23,6 +22,7 @@ from cellnet.core.tensor import Tensor
 from cellnet.core.writes import assign
 from cellnet.guards.tracked import Tracked
 from cellnet.nn._cell_wrappers import DeclaredInputs, Precision
+from cellnet.support.interrupts import interrupts_delayed
 from cellnet.support.tracebacks import warn_user
 
 if TYPE_CHECKING:

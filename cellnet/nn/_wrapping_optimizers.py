@@ -10,7 +10,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from cellnet.core.buffers import interrupts_delayed
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.parameter import Parameter, ParameterTuple
 from cellnet.core.state import state
@@ -28,6 +27,7 @@ from cellnet.nn._fused_step import (
 from cellnet.nn._optimizer import LearningRate, Optimizer
 from cellnet.nn._update_rules import lars_gradient
 from cellnet.support.arguments import flag, non_negative, positive_int
+from cellnet.support.interrupts import interrupts_delayed
 
 __all__ = ["LARS", "GradientAccumulation", "OptaxOptimizer"]
 

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 import jax
 import numpy as np
 
-from cellnet.core.buffers import interrupts_delayed
 from cellnet.core.devices import Device, to_host
 from cellnet.core.parameter import Parameter
 from cellnet.core.random import get_rng_state, set_rng_state
@@ -23,6 +22,7 @@ from cellnet.core.writes import store
 from cellnet.parallel._collectives import stacked
 from cellnet.parallel._processes import get_group_size, get_rank
 from cellnet.support.arguments import positive_int
+from cellnet.support.interrupts import interrupts_delayed
 from cellnet.support.missing import from_extra
 
 if TYPE_CHECKING:

@@ -6,10 +6,10 @@ from contextvars import ContextVar
 from typing import Any
 
 from cellnet.core import trees
-from cellnet.core.buffers import interrupts_delayed
 from cellnet.core.checks import raise_unread_checks
 from cellnet.nn._cell import Cell
 from cellnet.nn._training import WithEvalCell
+from cellnet.support.interrupts import interrupts_delayed
 from cellnet.train._batches import DatasetHelper
 from cellnet.train._callback import CallbackParams, Events, entered
 from cellnet.train._metrics import Loss, Metric

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from cellnet.core.buffers import interrupts_delayed
 from cellnet.core.dtypes import DType, bfloat16, float64, is_float, is_integer
 from cellnet.core.parameter import Parameter
 from cellnet.core.tensor import Tensor, as_tensor
 from cellnet.nn._cell import Cell
+from cellnet.support.interrupts import interrupts_delayed
 
 # What optimizers and callbacks put in front of the names of their state.
 _SLOTS = frozenset(

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from cellnet.core.buffers import interrupts_delayed
 from cellnet.core.parameter import Parameter
 from cellnet.core.tensor import Tensor
 from cellnet.support.arguments import (
@@ -18,6 +17,7 @@ from cellnet.support.arguments import (
     one_of,
     within,
 )
+from cellnet.support.interrupts import interrupts_delayed
 from cellnet.train._callback import Callback, RunContext, loss_of
 from cellnet.train._metrics import Metric
 from cellnet.train._monitors import say

@@ -14,6 +14,7 @@ import pytest
 
 import cellnet as cn
 from cellnet import Parameter, Tensor, nn, ops
+from cellnet.core.random import drawing
 from cellnet.core.state import state
 from cellnet.graph.result import Result
 
@@ -277,3 +278,25 @@ def test_a_branch_on_a_draw_agrees_with_that_draw_among_threads():
     with ThreadPoolExecutor(4) as pool:
         tosses = list(pool.map(lambda _: tossed(), range(200)))
     assert all((y.item() > 0.5) == side for y, side in tosses)
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs interval timers")
+def test_an_interrupt_leaves_no_lock_held():
+    if threading.current_thread() is not threading.main_thread():
+        pytest.skip("signals reach only the main thread")
+    weight, moments = Parameter(0.0), random.Random(0)
+    step = cn.jit(lambda: weight.add_(ops.rand(())) * 1)
+    step(), step()
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        for _ in range(3000):
+            with pytest.raises(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_REAL, moments.uniform(2e-5, 2e-4), 0.5)
+                while True:
+                    step()
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            for lock in (state.writing, drawing):
+                with pytest.raises(RuntimeError):
+                    lock.release()
+    finally:
+        signal.signal(signal.SIGALRM, previous)
