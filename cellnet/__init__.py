@@ -93,7 +93,6 @@ from cellnet.dtype import (
 )
 from cellnet.graph.jit import explain as explain, jit as jit
 from cellnet.graph.report import FallbackError as FallbackError, FallbackWarning as FallbackWarning
-from cellnet.graph.shapes import TensorInfo as TensorInfo, output_shapes as output_shapes
 from cellnet.ops._construction import (
     array as array,
     asarray as asarray,
@@ -124,6 +123,7 @@ from cellnet.parallel._context import (
     reset_auto_parallel_context as reset_auto_parallel_context,
     set_auto_parallel_context as set_auto_parallel_context,
 )
+from cellnet.tracing.shapes import TensorInfo as TensorInfo, output_shapes as output_shapes
 from cellnet.transforms import tensor_hooks as _tensor_hooks  # noqa: F401
 from cellnet.transforms.custom import recompute as recompute
 from cellnet.transforms.gradients import (

@@ -19,10 +19,10 @@ if TYPE_CHECKING:
 
 
 class Recorder(Protocol):
-    """What the core tells and asks a recording in progress. `graph.record` implements it."""
+    """What the core tells and asks a recording in progress. `recording.record` implements it."""
 
     differentiable: bool  # whether its steps will be differentiated as a whole
-    keep: bool  # whether it may still become a graph
+    for_graph: bool  # whether it may still become a graph
     closed: bool
 
     def add(self, plan: Plan, operands: Sequence[Tensor]) -> list[Tensor]:
@@ -65,10 +65,10 @@ class Recorder(Protocol):
         """Run a block outside the recording."""
 
     @property
-    def views(self) -> ViewRecorder: ...
+    def slices(self) -> SliceRecorder: ...
 
 
-class ViewRecorder(Protocol):
+class SliceRecorder(Protocol):
     """The part of a recording that minds slices whose bounds are tensors."""
 
     def gap(self, start: Tensor, stop: Tensor) -> int | None:

@@ -231,7 +231,7 @@ def contiguous(tensor: Tensor) -> Tensor:
     """Return `tensor` if it begins its base and follows it in order, and otherwise a copy."""
     layout = layout_of(tensor)
     if state.record is not None and layout.is_dense:
-        state.record.views.note_offsets(root_of(tensor))
+        state.record.slices.note_offsets(root_of(tensor))
     return tensor if layout.is_dense and layout.offset == 0 else alias(tensor)
 
 

@@ -10,8 +10,8 @@ from cellnet.core import dtypes
 from cellnet.core.conversion import as_host_array
 from cellnet.core.tensor import Tensor
 from cellnet.dataset._rows import Array, pad_end
-from cellnet.graph.trace import under_gradient
 from cellnet.support.arguments import integer, number, positive_int
+from cellnet.tracing.trace import under_gradient
 
 _OWNER = "pad_to_bucket"
 _SMALLEST = 32  # a shorter bucket would rarely save the time that it takes to compile

@@ -9,38 +9,35 @@ from typing import Any
 
 from cellnet.core.tensor import Tensor
 from cellnet.core.views import View, root_of
-from cellnet.graph.arguments import PLAIN
-from cellnet.graph.path import Path
-from cellnet.graph.record import Record
-from cellnet.graph.report import NotRepeatableError
+from cellnet.graph.arguments import PLAIN, NotRepeatableError
+from cellnet.graph.inputs import positions_of
 from cellnet.guards.snapshot import Snapshot
+from cellnet.recording.record import Record
 
 
 class Aliasing:
-    """The relations of the tensors that come by position, to each other and to the state."""
+    """The relations of the positional tensors, to each other and to the state."""
 
-    def __init__(
-        self, record: Record, positional: Sequence[Tensor], snapshot: Snapshot, path: Path
-    ) -> None:
-        self._firsts = _first_places(positional)
-        self._uses_offsets = record.views.uses_offsets
+    def __init__(self, record: Record, positional: Sequence[Tensor], snapshot: Snapshot) -> None:
+        positions, specs = positions_of(positional), [tensor._spec for tensor in positional]
+        self._firsts = _first_positions(positional)
+        self._uses_offsets = record.slices.uses_offsets
         self._strides = self._strides_of(positional)
+        # An argument that the state also held has to be that tensor again, and no other argument
+        # may be one of the state's.
         known = snapshot.objects.keys() | snapshot.integers
-        # Pins are arguments that the state also held. Anchors are the state's other tensors,
-        # which an argument must not be.
-        self._pins = {at: t for at, t in enumerate(positional) if id(t) in known}
-        specs = [tensor._spec for tensor in positional]
-        self._anchors = {
+        self._required = {at: t for at, t in enumerate(positional) if id(t) in known}
+        self._forbidden = {
             key for key, x in snapshot.objects.items() if type(x) in PLAIN and x._spec in specs
         }
-        self._found = [tensor for tensor in path.inputs.found if tensor is not None]
-        self._targets = frozenset(map(id, path.inputs.found[: path.written]))
-        self._written_positions = [p for at, p in path.inputs.slots if at < path.written]
+        self._found = [tensor for tensor in record.found() if id(tensor) not in positions]
+        self._written_found = record.writes.keys() - positions.keys()
+        self._written_positions = [positions[key] for key in record.writes if key in positions]
         if self._overlaps(positional):
             raise NotRepeatableError("writes to a tensor that an argument is a view of")
         # Plain tensors of different specs are unrelated, which spares most calls the comparing.
-        specs += {w.old.spec for w in record.writes.values() if type(w.old.source) in PLAIN}
-        is_involved = self._pins or self._strides or self._written_positions
+        specs += {w.old.spec for w in record.writes.values() if type(w.target) in PLAIN}
+        is_involved = self._required or self._strides or self._written_positions
         self._is_simple = not is_involved and len(set(specs)) == len(specs)
 
     def holds(self, tensors: Sequence[Tensor]) -> bool:
@@ -48,14 +45,14 @@ class Aliasing:
         if (
             self._is_simple
             and View not in map(type, tensors)
-            and (not self._anchors or self._anchors.isdisjoint(map(id, tensors)))
+            and (not self._forbidden or self._forbidden.isdisjoint(map(id, tensors)))
         ):
             return True
         for at, tensor in enumerate(tensors):
-            pinned = self._pins.get(at)
-            if pinned is not tensor and (pinned is not None or id(tensor) in self._anchors):
+            required = self._required.get(at)
+            if required is not tensor and (required is not None or id(tensor) in self._forbidden):
                 return False
-        if _first_places(tensors) != self._firsts or self._strides_of(tensors) != self._strides:
+        if _first_positions(tensors) != self._firsts or self._strides_of(tensors) != self._strides:
             return False
         return not self._overlaps(tensors)
 
@@ -70,8 +67,8 @@ class Aliasing:
         return found
 
     def _overlaps(self, positional: Sequence[Tensor]) -> bool:
-        """Whether a write would be seen through an argument that the graph takes as separate."""
-        if any(id(root_of(tensor)) in self._targets for tensor in positional):
+        """Whether a write would be seen through a tensor that the graph takes as separate."""
+        if any(id(root_of(tensor)) in self._written_found for tensor in positional):
             return True
         if not self._written_positions:
             return False
@@ -81,6 +78,6 @@ class Aliasing:
         return any(tensor._base is not None or id(tensor) in others for tensor in written)
 
 
-def _first_places(tensors: Sequence[Tensor]) -> list[int]:
-    first: dict[int, int] = {}
-    return [first.setdefault(id(tensor), at) for at, tensor in enumerate(tensors)]
+def _first_positions(tensors: Sequence[Tensor]) -> list[int]:
+    """Say which tensors are one object."""
+    return list(map(positions_of(tensors).__getitem__, map(id, tensors)))

@@ -3,8 +3,7 @@
 from typing import Any, NamedTuple
 
 from cellnet.core import trees
-from cellnet.graph.arguments import Arguments, take_apart
-from cellnet.graph.report import NotRepeatableError
+from cellnet.graph.arguments import Arguments, NotRepeatableError, take_apart
 from cellnet.graph.result import own_attributes
 from cellnet.guards.places import MISSING, Place
 from cellnet.guards.snapshot import Snapshot
@@ -53,6 +52,13 @@ def find_carried(
         if can_carry(place, value, value):
             carried.setdefault(identity, Carried(place, take_apart(value), False))
     return list(carried.values())
+
+
+def undo_carried(before: Snapshot) -> None:
+    """Put back the tensors and flags that have been replaced since a snapshot."""
+    for place, value in before.changes()[0]:
+        if can_carry(place, value, place.read(), flags=True):
+            place.write(value)
 
 
 def can_carry(place: Place, old: Any, new: Any, *, flags: bool = False) -> bool:

@@ -4,108 +4,115 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from dataclasses import dataclass
 from typing import Any
 
-from cellnet.core.plan import Plan
 from cellnet.core.tensor import Tensor
 from cellnet.graph.aliasing import Aliasing
 from cellnet.graph.arguments import Arguments, take_apart
 from cellnet.graph.carried import Carried
-from cellnet.graph.path import NOTHING_KNOWN, Miss, Path
-from cellnet.graph.program import Program
-from cellnet.graph.record import Record
-from cellnet.graph.result import Result
-from cellnet.graph.steps import Value
+from cellnet.graph.conditions import NOTHING_KNOWN, Miss
+from cellnet.graph.path import Path
+from cellnet.graph.rations import Policy
+from cellnet.graph.result import Result, analyse_result
 from cellnet.guards.guards import Guards
-from cellnet.guards.places import reference, tensor_probe
+from cellnet.guards.places import Place, reference, tensor_probe
 from cellnet.guards.snapshot import Snapshot
 from cellnet.guards.tracked import Opaque
+from cellnet.recording.record import Record
 from cellnet.support.interrupts import interrupts_delayed
 
 
+@dataclass(eq=False, repr=False)
 class Graph(Opaque):
-    """One recorded path through a call, with the guards that say when it applies.
-
-    The tensors that come by position are the arguments', and then the carried ones. Making one
-    turns the results that are views of nothing else into plain tensors.
+    """One recorded path through a call, with the tests that say when it applies.
 
     Attributes:
+        values: The keys of the arguments that are not tensors.
+        owners: Weak references to those that count by identity.
+        carried: Places whose tensors are inputs, after the arguments', each with its form.
+        assigned: Those of them that the call assigns. Their new values follow its result.
         successor: The graph that served the call after this one's last.
     """
 
-    def __init__(
-        self,
-        record: Record,
-        arguments: Arguments,
-        carried: Sequence[Carried],
-        result: Any,
-        snapshot: Snapshot,
-        on_death: Callable[[Any], None],
-    ) -> None:
-        positional = arguments.tensors + [t for each in carried for t in each.before.tensors]
-        positions = {id(tensor): at for at, tensor in reversed(list(enumerate(positional)))}
-        self.values = arguments.values
-        self.successor: Callable[[], Graph | None] = lambda: None
-        unseen = [
-            t for t in record.found() if id(t) not in snapshot.objects and id(t) not in positions
-        ]
-        probes = [*snapshot.probes, *(tensor_probe(tensor, "a tensor") for tensor in unseen)]
-        self.guards = Guards(snapshot.places.values(), probes, on_death)
-        self.owners = [reference(each, on_death) for each in arguments.objects]
-        self._carried = [(each.place, each.before.form) for each in carried]
-        self._assigned = [each.place for each in carried if each.written]
-        tree = (result, *(place.read() for place in self._assigned)) if self._assigned else result
-        self._result = Result(record, tree, positional, positions, snapshot)
-        outputs = [record.value_of(each) for each in self._result.take_made()]
-        self._first: tuple[list[Tensor], list[Value]] | None = positional, outputs
-        self.path = Path(record, outputs, positions, assigns=bool(self._assigned))
-        self._aliasing = Aliasing(record, positional, snapshot, self.path)
-
-    def run_first(self, admit: Callable[[Program], Plan | None]) -> bool:
-        """Finish the recorded call by running the graph, so that nothing else is compiled.
-
-        Return false, having changed nothing, if a program may not be compiled or a condition
-        comes out otherwise, as rounding can make it.
-        """
-        assert self._first is not None
-        (positional, outputs), self._first = self._first, None
-        found = self.path.run(positional, NOTHING_KNOWN) if self.path.compile(admit) else Miss()
-        if isinstance(found, Miss):
-            return False
-        for value, tensor in zip(outputs, found, strict=True):
-            value.source = tensor
-        return True
+    values: tuple[Any, ...]
+    owners: list[Callable[[], Any]]
+    guards: Guards
+    carried: list[tuple[Place, Any]]
+    assigned: list[Place]
+    aliasing: Aliasing
+    path: Path
+    result: Result
+    successor: Callable[[], Graph | None] = lambda: None
 
     def replay(self, tensors: Sequence[Tensor], known: Miss) -> Any:
         """Stand in for a call. If the graph does not apply, change nothing and return a `Miss`."""
         if not self.guards.hold():
             return NOTHING_KNOWN
-        for place, form in self._carried:
+        for place, form in self.carried:
             now = take_apart(place.read())
             if now.form != form:
                 return NOTHING_KNOWN
             tensors = [*tensors, *now.tensors]
-        if not self._aliasing.holds(tensors):
+        if not self.aliasing.holds(tensors):
             return NOTHING_KNOWN
-        if self._assigned:
+        if self.assigned:
             return self._replay_and_assign(tensors, known)
         outputs = self.path.run(tensors, known)
-        return outputs if isinstance(outputs, Miss) else self._result.build(outputs, tensors)
+        return outputs if isinstance(outputs, Miss) else self.result.build(outputs, tensors)
 
-    def describe_change(self) -> str | None:
-        """Name some state that differs from what the graph needs."""
-        for place, form in self._carried:
-            if take_apart(place.read()).form != form:
-                return f"{place} changed"
-        return self.guards.describe_change()
+    def is_dead(self) -> bool:
+        """Whether an object that it needs no longer exists."""
+        return self.guards.is_dead() or any(owner() is None for owner in self.owners)
 
     def _replay_and_assign(self, tensors: Sequence[Tensor], known: Miss) -> Any:
-        stores = len(self._assigned) + bool(self.path.written)
+        stores = len(self.assigned) + self.path.has_writes  # which Ctrl-C must not part
         with interrupts_delayed() if stores > 1 else nullcontext():
             outputs = self.path.run(tensors, known)
             if isinstance(outputs, Miss):
                 return outputs
-            result, *values = self._result.build(outputs, tensors)
-            for place, value in zip(self._assigned, values, strict=True):
+            result, *values = self.result.build(outputs, tensors)
+            for place, value in zip(self.assigned, values, strict=True):
                 place.write(value)
         return result
+
+
+def close_as_graph(
+    record: Record,
+    arguments: Arguments,
+    carried: Sequence[Carried],
+    returned: Any,
+    snapshot: Snapshot,
+    policy: Policy,
+    on_death: Callable[[Any], None],
+) -> Graph | None:
+    """Make a recording into a graph, and close it by running that, so nothing else is compiled.
+
+    Without a graph it stays open. That includes a condition that rounds otherwise once compiled.
+
+    Raises:
+        NotRepeatableError: No graph can repeat the call.
+        DeniedError: The function has no compile left.
+    """
+    positional = [*arguments.tensors, *(t for each in carried for t in each.before.tensors)]
+    assigned = [each.place for each in carried if each.written]
+    kept = (returned, *(place.read() for place in assigned)) if assigned else returned
+    result, outputs = analyse_result(record, kept, positional, snapshot)
+    seen = {*snapshot.objects, *map(id, positional)}
+    unseen = [tensor_probe(each, "a tensor") for each in record.found() if id(each) not in seen]
+    graph = Graph(
+        arguments.values,
+        [reference(each, on_death) for each in arguments.objects],
+        Guards(snapshot.places.values(), [*snapshot.probes, *unseen], on_death),
+        [(each.place, each.before.form) for each in carried],
+        assigned,
+        Aliasing(record, positional, snapshot),
+        Path(record, outputs, positional, policy.plan_for_graph, assigns=bool(assigned)),
+        result,
+    )
+
+    def launch() -> list[Tensor] | None:
+        found = graph.path.run(positional, NOTHING_KNOWN)
+        return None if isinstance(found, Miss) else found
+
+    return graph if record.close_by(launch, outputs) else None

@@ -114,9 +114,9 @@ def explain(target: Any) -> Explanation:
     caches = list(_caches_of(target))
     return Explanation(
         graphs=sum(len(shelf.graphs) for cache in caches for shelf in cache.shelves.values()),
-        compiles=sum(cache.compiles for cache in caches),
-        recordings=sum(cache.recordings for cache in caches),
-        events=[event for cache in caches for event in cache.events],
+        compiles=sum(cache.log.compiles for cache in caches),
+        recordings=sum(cache.log.recordings for cache in caches),
+        events=[event for cache in caches for event in cache.log.events],
     )
 
 

@@ -2,8 +2,8 @@
 
 | Limit | It is for a program |
 |---|---|
-| `Budget.compiles` | whose shapes keep changing |
-| `History.attempts` | whose Python state keeps changing, so that no graph is used twice |
+| `Budget.may_compile` | whose shapes keep changing |
+| `History.may_try` | whose Python state keeps changing, so that no graph is used twice |
 | `History.steady` | that falls back, and has some ops whose shapes depend on the data |
 | `History.wasted` | that falls back, and seldom takes one path twice |
 
@@ -11,7 +11,8 @@ A program that is admitted may still start in NumPy; see `core.churn`.
 """
 
 from cellnet.core.plan import Plan
-from cellnet.graph.program import Program
+from cellnet.recording.computing import Computer
+from cellnet.recording.program import Program
 
 COMPILE_BURST, CALLS_PER_COMPILE = 16, 64
 ATTEMPT_BURST, CALLS_PER_ATTEMPT, REPLAYS_PER_ATTEMPT = 8, 256, 4
@@ -21,18 +22,22 @@ STEADY_CALLS = 32  # in a row that run a plan, and so make up for one that did n
 SIGHTINGS = 3  # of a program after those, before it is compiled
 
 
-class Ration:
-    """An allowance that starts full. Warm calls add to `left` themselves, to spare a call."""
+class DeniedError(Exception):
+    """A graph needs a compile, and its function has none left."""
+
+
+class _Ration:
+    """An allowance that starts with `most`, and never holds more."""
 
     def __init__(self, most: int) -> None:
-        self.left: float = most
         self._most = most
+        self._spent: float = -most
 
-    def spend(self) -> bool:
-        """Take one, if there is one."""
-        self.left = min(self.left, self._most)
-        allowed = self.left >= 1
-        self.left -= allowed
+    def spend(self, earned: float) -> bool:
+        """Take one if there is one, given how much has been earned in all."""
+        self._spent = max(self._spent, earned - self._most)
+        allowed = earned - self._spent >= 1
+        self._spent += allowed
         return allowed
 
 
@@ -40,8 +45,13 @@ class Budget:
     """One function's allowance of calls that compile, and the programs that it keeps."""
 
     def __init__(self) -> None:
-        self.compiles = Ration(COMPILE_BURST)
+        self.calls = 0
+        self._compiles = _Ration(COMPILE_BURST)
         self._sightings: dict[Program, int] = {}
+
+    def may_compile(self) -> bool:
+        """Spend one call's compiles, if any are left. Calls earn them back."""
+        return self._compiles.spend(self.calls / CALLS_PER_COMPILE)
 
     def sight(self, program: Program) -> int:
         """Count a use of `program`, and return how many there have been."""
@@ -57,15 +67,16 @@ class History:
     """How the calls with one set of argument shapes have gone.
 
     Attributes:
-        attempts: The allowance of calls that try to make a graph. Replays earn it back.
+        replays: How many a graph has served.
         steady: The plans that every recent call without a graph has run.
         wasted: How many calls compiled and made no graph.
     """
 
     def __init__(self) -> None:
-        self.attempts = Ration(ATTEMPT_BURST)
+        self.replays = 0
         self.steady: set[Plan] | None = None
         self.wasted = 0
+        self._attempts, self._asked = _Ration(ATTEMPT_BURST), 0
         self._lately: set[Plan] = set()
         self._calls = 0
 
@@ -77,12 +88,13 @@ class History:
         self.steady = self._lately if self.steady is None or is_due else self.steady & plans
 
     def may_try(self) -> bool:
-        """Spend one attempt to make a graph, if any is left."""
-        self.attempts.left += 1 / CALLS_PER_ATTEMPT
-        return self.attempts.spend()
+        """Spend one attempt to make a graph, if any is left. Replays earn them back soonest."""
+        self._asked += 1
+        earned = self._asked / CALLS_PER_ATTEMPT + self.replays / REPLAYS_PER_ATTEMPT
+        return self._attempts.spend(earned)
 
 
-class Policy:
+class Policy(Computer):
     """Decides what one recorded call compiles.
 
     Attributes:
@@ -99,18 +111,26 @@ class Policy:
         self._plans: set[Plan] = set()
 
     def is_steady(self, plan: Plan) -> bool:
-        """Whether `plan` is likely to recur, and so is worth compiling with its neighbours."""
         self._plans.add(plan)
         return self._history.steady is None or plan in self._history.steady
 
-    def admit(self, program: Program, *, for_graph: bool = False) -> Plan | None:
-        """Return the program's plan, or `None` to have its steps run one by one."""
+    def admit(self, program: Program) -> Plan | None:
         is_rare = self._budget.sight(program) < SIGHTINGS
+        if is_rare and not program.is_planned and self._history.wasted >= TRUSTED_CALLS:
+            return None
+        return self._plan(program)
+
+    def plan_for_graph(self, program: Program) -> Plan:
+        """Return the plan of a graph's program, however rare, or raise `DeniedError`."""
+        self._budget.sight(program)
+        if (plan := self._plan(program)) is None:
+            raise DeniedError
+        return plan
+
+    def _plan(self, program: Program) -> Plan | None:
         if not program.is_planned:
-            if is_rare and not for_graph and self._history.wasted >= TRUSTED_CALLS:
-                return None
-            is_free = self.fullgraph or self.compiled
-            if self.was_denied or not (is_free or self._budget.compiles.spend()):
+            is_free = self.fullgraph or self.compiled  # a call pays once
+            if self.was_denied or not (is_free or self._budget.may_compile()):
                 self.was_denied = True
                 return None
             self.compiled.add(program.plan())

@@ -2,9 +2,20 @@
 
 from __future__ import annotations
 
+import warnings
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any
+
+from cellnet.graph.rations import Policy
+from cellnet.graph.shelf import Shelf
+from cellnet.recording.fallback import Fallback
+from cellnet.support.tracebacks import user_line
+
+MAX_WARNINGS = 8  # for each function
+
+_shown: dict[Any, Any] = {}  # so that a function made anew for each call does not warn anew
 
 
 class FallbackWarning(UserWarning):
@@ -13,30 +24,6 @@ class FallbackWarning(UserWarning):
 
 class FallbackError(RuntimeError):
     """A function under `jit(fullgraph=True)` cannot be one graph."""
-
-
-class NeedsValuesError(TypeError):
-    """Python asked for a tensor's values where only shapes are known."""
-
-
-class NotRepeatableError(Exception):
-    """The recorded call did something that a graph cannot."""
-
-
-class Fallback(NamedTuple):
-    """Why a graph cannot stand in for a call. `may_pass` marks what a first call often does."""
-
-    reason: str
-    file: str
-    line: int
-    may_pass: bool
-
-    @property
-    def where(self) -> tuple[str, int]:
-        return self.file, self.line
-
-    def __str__(self) -> str:
-        return f"it {self.reason} ({self.file}:{self.line})"
 
 
 @dataclass(frozen=True)
@@ -90,3 +77,57 @@ class Explanation:
         return "\n".join([head, *(f"  {event}" for event in self.events)])
 
     __repr__ = __str__
+
+
+class Log:
+    """What one function's recorded calls came to, for warnings and `explain`."""
+
+    def __init__(self, name: str) -> None:
+        self.events: deque[Event] = deque(maxlen=64)
+        self.compiles = 0
+        self.recordings = 0
+        self._name = name
+        self._warned: set[tuple[str, int]] = set()
+
+    def note(
+        self,
+        shelf: Shelf,
+        policy: Policy,
+        cause: str,
+        fallback: Fallback | None,
+        *,
+        tried: bool,
+        made: bool,
+    ) -> None:
+        """Hear of a call that was recorded for `cause`, and whether it tried and made a graph."""
+        if fallback is None and policy.was_denied:
+            reason = f"needs too many compiles ({cause or 'its shapes keep changing'})"
+            fallback = Fallback(reason, *user_line(), may_pass=False)
+        may_pass = fallback is not None and fallback.may_pass
+        is_excused = may_pass and not shelf.was_excused
+        if tried or may_pass:
+            shelf.was_excused = may_pass
+        news = fallback if fallback and not is_excused and self._is_news(fallback) else None
+        compiles = len(policy.compiled)
+        self.compiles += compiles
+        if tried or compiles or news:
+            cause = cause or "it ran other ops, or a Python number changed"
+            kind = "fallback" if fallback else "graph" if made else "recording"
+            cause, where = (fallback.reason, fallback.where) if fallback else (cause, user_line())
+            seconds = sum(plan.compile_seconds for plan in policy.compiled)
+            self.events.append(Event(self._name, kind, cause, *where, compiles, seconds))
+        if news:
+            self.warn(news)
+
+    def warn(self, fallback: Fallback) -> None:
+        """Warn of a fallback, once for each line."""
+        if self._is_news(fallback):
+            self._warned.add(fallback.where)
+            message = (
+                f"{self._name} runs its Python on every call, because {fallback}."
+                " The results are the same, and its tensor work is still compiled."
+            )
+            warnings.warn_explicit(message, FallbackWarning, *fallback.where, registry=_shown)
+
+    def _is_news(self, fallback: Fallback) -> bool:
+        return len(self._warned) < MAX_WARNINGS and fallback.where not in self._warned

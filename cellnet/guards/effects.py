@@ -100,6 +100,11 @@ class Watcher:
             frame = frame.f_back
         return user_line()
 
+    def first_line(self) -> tuple[str, int]:
+        """Return where the first user code that ran is defined."""
+        code = next(iter(self.executed), None)
+        return user_line() if code is None else (code.co_filename, code.co_firstlineno)
+
     def _restore_profiler(self) -> None:
         sys.setprofile(self._previous if callable(self._previous) else None)
         if hasattr(self._previous, "enable"):  # cProfile, before Python 3.12

@@ -72,12 +72,12 @@ class TensorMethods(MathMethods, ArrayMethods):
         return _bounds.round(self, decimals=ndigits)
 
     def __getitem__(self: Any, index: Any) -> Tensor:
-        if (record := state.record) is None or not record.keep:
+        if (record := state.record) is None or not record.for_graph:
             return _indexing.getitem(self, index)
         return _recorded_indexing.getitem(record, self, index)
 
     def __setitem__(self: Any, index: Any, value: Any) -> None:
-        if (record := state.record) is None or not record.keep:
+        if (record := state.record) is None or not record.for_graph:
             _indexing.setitem(self, index, value)
         else:
             _recorded_indexing.setitem(record, self, index, value)

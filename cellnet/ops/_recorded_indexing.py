@@ -33,7 +33,7 @@ def getitem(record: Recorder, x: Tensor, index: Any) -> Tensor:
         return picked
     # Eager mode gives a view of `x`, so this is one too. Only its values move with the start.
     base = root_of(x)
-    starts = [record.views.view_from(base, each) for each in window.starts]
+    starts = [record.slices.view_from(base, each) for each in window.starts]
     view = _indexing.getitem(x, window.at(starts))
     store(view, picked)
     return view
@@ -84,7 +84,7 @@ class _Window(NamedTuple):
                 return None  # so that the error names the shape of `x`, not the window's
             if at in places:
                 start, stop = item.start, item.stop
-                length = record.views.gap(start, stop) or 0
+                length = record.slices.gap(start, stop) or 0
                 if not (length > 0 and _lies_within(start, stop, length, x.shape[axis])):
                     return None
                 axes.append((axis, length))

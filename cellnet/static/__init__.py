@@ -3,7 +3,6 @@
 A call that is given a `Variable` is only noted. `Executor.run` makes the same call on Tensors.
 """
 
-from cellnet.graph.shapes import TensorInfo
 from cellnet.static._building import (
     data,
     default_main_program,
@@ -20,6 +19,7 @@ from cellnet.static._variables import (
     Variable,
     _FreeSize as _FreeSize,  # likewise
 )
+from cellnet.tracing.shapes import TensorInfo
 
 __all__ = [
     "Executor",

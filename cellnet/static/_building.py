@@ -8,8 +8,8 @@ from contextvars import ContextVar
 
 from cellnet.core.dtypes import DTypeLike
 from cellnet.core.settings import config
-from cellnet.graph.shapes import TensorInfo
 from cellnet.static._variables import Program, Variable
+from cellnet.tracing.shapes import TensorInfo
 
 _programs = ContextVar("programs", default=(Program(), Program()))
 _static_mode = False

@@ -13,10 +13,10 @@ from cellnet.core import dtypes
 from cellnet.core.devices import DeviceLike, get_device, using_device
 from cellnet.core.tensor import Tensor
 from cellnet.core.trees import leaves_of, map_leaves
-from cellnet.graph.report import NeedsValuesError
-from cellnet.graph.shapes import ANY_SIZE, TensorInfo, output_shapes
 from cellnet.static._building import default_main_program
 from cellnet.static._variables import Call, Program, Variable
+from cellnet.tracing.shapes import ANY_SIZE, TensorInfo, output_shapes
+from cellnet.tracing.trace import NeedsValuesError
 
 
 class Executor:

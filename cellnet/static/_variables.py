@@ -12,8 +12,8 @@ from cellnet.core.dtypes import DType
 from cellnet.core.symbols import Symbol, symbol_in
 from cellnet.core.tensor import Tensor
 from cellnet.core.trees import leaves_of, map_leaves
-from cellnet.graph.report import NeedsValuesError
-from cellnet.graph.shapes import ANY_SIZE, TensorInfo, output_shapes, sampled_shapes
+from cellnet.tracing.shapes import ANY_SIZE, TensorInfo, output_shapes, sampled_shapes
+from cellnet.tracing.trace import NeedsValuesError
 
 _numbers = itertools.count()
 

@@ -18,9 +18,9 @@ from cellnet.core.spec import Spec, spec_of
 from cellnet.core.state import note_effect, replaced, unrecorded
 from cellnet.core.tensor import Tensor
 from cellnet.graph.arguments import classes_in
-from cellnet.graph.shapes import home_of
-from cellnet.graph.trace import Trace, trace
 from cellnet.support.arguments import file_path
+from cellnet.tracing.shapes import home_of
+from cellnet.tracing.trace import Trace, trace
 from cellnet.train._writing import replacing
 from cellnet.transforms.staging import call_once, filled, stage
 

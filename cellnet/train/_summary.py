@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 from cellnet.core import trees
 from cellnet.core.parameter import Parameter
-from cellnet.graph.shapes import ANY_SIZE, output_shapes
 from cellnet.guards.tracked import Opaque
 from cellnet.nn._cell import Cell
+from cellnet.tracing.shapes import ANY_SIZE, output_shapes
 
 _HEADINGS = ("Layer", "Type", "Output shape", "Parameters", "Bytes")
 

@@ -20,9 +20,9 @@ from cellnet.core.state import state
 from cellnet.core.tape import alias
 from cellnet.core.tensor import Tensor, as_tensor
 from cellnet.core.trees import leaves_of, map_leaves
-from cellnet.graph.trace import Trace, specs_of, try_trace, under_gradient
 from cellnet.guards.values import same
 from cellnet.ops._joining import stack
+from cellnet.tracing.trace import Trace, specs_of, try_trace, under_gradient
 from cellnet.transforms.staging import State, Step, filled, run_staged
 
 __all__ = ["ForiLoop", "Scan", "WhileLoop", "fori_loop", "scan", "while_loop"]

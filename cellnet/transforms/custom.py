@@ -15,12 +15,12 @@ from cellnet.core.state import replaced, state
 from cellnet.core.tape import add_custom, alias
 from cellnet.core.tensor import Tensor, share
 from cellnet.graph.jit import name_of
-from cellnet.graph.report import FallbackWarning, NeedsValuesError
-from cellnet.graph.trace import UntraceableError, specs_of, trace, try_trace
+from cellnet.graph.report import FallbackWarning
 from cellnet.kernels.target import materialized
 from cellnet.ops._conversion import cast
 from cellnet.ops._creation import full_like
 from cellnet.support.tracebacks import user_line
+from cellnet.tracing.trace import NeedsValuesError, UntraceableError, specs_of, trace, try_trace
 from cellnet.transforms.staging import State, Step, filled, run_staged
 
 #: `(saved tensors, a gradient for each output) -> a gradient or None for each input`.

@@ -18,10 +18,10 @@ from cellnet.core.tape import Tape, alias
 from cellnet.core.tensor import Tensor
 from cellnet.core.writes import assign, detach
 from cellnet.graph.jit import name_of
-from cellnet.graph.trace import specs_of
 from cellnet.guards.tracked import Opaque
 from cellnet.ops._conversion import cast
 from cellnet.ops._creation import full_like
+from cellnet.tracing.trace import specs_of
 from cellnet.transforms.gradients import _positions, conjugated
 from cellnet.transforms.mapping import vmap
 from cellnet.transforms.staging import Transformed, filled

@@ -14,8 +14,8 @@ from cellnet.core.plan import Arrays
 from cellnet.core.tensor import Tensor
 from cellnet.core.trees import leaves_of
 from cellnet.graph.jit import name_of
-from cellnet.graph.trace import try_trace
 from cellnet.ops._shape import moveaxis
+from cellnet.tracing.trace import try_trace
 from cellnet.transforms.control_flow import as_row, row_spec, scan, stacked
 from cellnet.transforms.staging import State, Step, Transformed, filled, first_true, run_staged
 

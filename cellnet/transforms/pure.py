@@ -17,8 +17,8 @@ from cellnet.core.state import note_effect, replaced, unrecorded
 from cellnet.core.tape import apply
 from cellnet.core.tensor import Tensor
 from cellnet.core.trees import leaves_of, map_leaves
-from cellnet.graph.shapes import home_of
-from cellnet.graph.trace import Purpose, trace
+from cellnet.tracing.shapes import home_of
+from cellnet.tracing.trace import Purpose, trace
 from cellnet.transforms.staging import Staged, call_once, filled, stage
 
 Named = Mapping[str, Any]

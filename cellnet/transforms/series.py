@@ -12,10 +12,10 @@ from cellnet.core import dtypes
 from cellnet.core.plan import Arrays
 from cellnet.core.tensor import Tensor
 from cellnet.core.trees import leaves_of
-from cellnet.graph.trace import specs_of, try_trace
 from cellnet.ops._conversion import cast
 from cellnet.ops._joining import stack
 from cellnet.support.arguments import function, positive_int
+from cellnet.tracing.trace import specs_of, try_trace
 from cellnet.transforms.staging import State, Step, filled, run_staged
 
 _MAX_ORDER = 8  # each at least doubles the program

@@ -26,9 +26,9 @@ from cellnet.core.tensor import Tensor
 from cellnet.core.trees import map_leaves
 from cellnet.core.writes import assign
 from cellnet.graph.cache import GraphCache
-from cellnet.graph.program import Program
-from cellnet.graph.trace import Trace
+from cellnet.recording.program import Program
 from cellnet.support.tracebacks import hide_internals, user_line
+from cellnet.tracing.trace import Trace
 
 _MADE_IN_A_LOOP = 8  # transformed functions from one line, past which they are taken as used once
 _made_at: Counter[tuple[str, int]] = Counter()

@@ -11,7 +11,7 @@ from cellnet.core.dtypes import DIFFERENTIABLE
 from cellnet.core.state import edits, note_effect, state
 from cellnet.core.tape import alias, hooked
 from cellnet.core.tensor import Tensor
-from cellnet.graph.record import Record
+from cellnet.recording.record import Record
 from cellnet.support.arguments import function
 from cellnet.transforms.custom import fitted_gradient
 from cellnet.transforms.gradients import conjugated
@@ -79,7 +79,7 @@ def register_hook(self: Tensor, hook: Callable[[Tensor], Any]) -> TensorHook:
 
 def _step_out(record: Record, tensor: Tensor) -> None:
     """Leave a recording that is differentiated as a whole, in which no tape sees the tensor."""
-    was_used = record.hides_uses_of(tensor)
+    was_used = record.owns(tensor) and record.root_tape and record.root_tape.has_used(tensor)
     record.leave("registers a hook on a tensor")
     if was_used:
         raise RuntimeError(

@@ -12,8 +12,8 @@ import pytest
 
 import cellnet as cn
 from cellnet import Parameter, Tensor, nn, ops
-from cellnet.graph.cache import MAX_GRAPHS
 from cellnet.graph.rations import COMPILE_BURST, STEADY_CALLS
+from cellnet.graph.shelf import MAX_GRAPHS
 
 X = Tensor(3.0)
 

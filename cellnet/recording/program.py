@@ -1,4 +1,4 @@
-"""Linking recorded steps into one plan, and launching it.
+"""Linking recorded steps into one plan.
 
 Programs are shared by structure, so recording the same ops again never compiles again.
 """
@@ -7,26 +7,18 @@ from __future__ import annotations
 
 import weakref
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from itertools import takewhile
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
-from cellnet.core.buffers import InPlace
-from cellnet.core.checks import Rule, first_broken, verdict_on
+from cellnet.core.checks import Rule, verdict_on
 from cellnet.core.plan import Arrays, Plan
-from cellnet.core.random import Stream, drawing
 from cellnet.core.scalars import Scalar
 from cellnet.core.spec import Spec
-from cellnet.core.state import state
-from cellnet.core.tape import apply
-from cellnet.core.tensor import Tensor
-from cellnet.core.writes import assign
-from cellnet.graph.steps import Condition, Step, Value, Write
-from cellnet.support.interrupts import holding
+from cellnet.recording.steps import Condition, Step, Value, Write
 
 
 class _Structure(NamedTuple):
@@ -170,34 +162,3 @@ def _only_if(holds: jax.Array, plan: Plan, operands: list[Any]) -> Any:
         lambda: plan.call(*operands),
         lambda: tuple(jnp.zeros(spec.shape, spec.dtype) for spec in plan.outputs),
     )
-
-
-def donated_first(writes: Iterable[Write]) -> tuple[list[Write], int]:
-    """Order writes for `launcher`, and count those whose memory is reused.
-
-    A random stream's is not, since threads that run inference all use it.
-    """
-    ordered = sorted(writes, key=lambda write: type(write.old.source) is Stream)
-    return ordered, sum(type(write.old.source) is not Stream for write in ordered)
-
-
-Launcher: TypeAlias = Callable[[Sequence[Tensor]], list[Tensor]]
-
-
-def launcher(plan: Plan, written: int, donated: int, *, may_miss: bool = False) -> Launcher:
-    """Return what runs a program, writes its first `written` operands, and gives the rest.
-
-    It serves only while a tape is active, or only while none is, as is the case now. If it
-    `may_miss`, its last result is a verdict that the caller waits for.
-    """
-
-    def taped(operands: Sequence[Tensor]) -> list[Tensor]:
-        results = apply(plan, operands)
-        # The wrong path has to stay out of the gradient, where its NaNs would survive a zero.
-        missed = may_miss and first_broken(results[-1]._array) is not None
-        for place in range(0 if missed else written):
-            assign(operands[place], results[place])
-        return results[written:]
-
-    launch: Launcher = plan.derived(InPlace, written, donated).run if state.tape is None else taped
-    return launch if written == donated else partial(holding, drawing, launch)

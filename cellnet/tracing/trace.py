@@ -18,15 +18,20 @@ from cellnet.core.checks import Rule
 from cellnet.core.spec import Spec
 from cellnet.core.state import state, unrecorded
 from cellnet.core.tensor import Tensor
-from cellnet.graph.counters import is_count, is_exact
-from cellnet.graph.program import Program, link
-from cellnet.graph.record import Record
-from cellnet.graph.report import Fallback, NeedsValuesError
-from cellnet.graph.steps import Value, sources, steps_behind
 from cellnet.guards.effects import Watcher
 from cellnet.guards.names import Code
 from cellnet.guards.undo import Restorable
+from cellnet.recording.computing import Computer
+from cellnet.recording.fallback import Fallback
+from cellnet.recording.program import Program, link
+from cellnet.recording.record import Record
+from cellnet.recording.steps import Condition, Step, Value, sources, steps_behind
 from cellnet.support.tracebacks import is_users, user_line
+from cellnet.tracing.counters import is_count, is_exact
+
+
+class NeedsValuesError(TypeError):
+    """Python asked for a tensor's values where only shapes are known."""
 
 
 class UntraceableError(TypeError):
@@ -102,7 +107,7 @@ def under_gradient() -> bool:
     if state.frozen or state.tape is None:
         return False
     return (
-        record.reversed if isinstance(record, _Tracer) and state.tape is record._root_tape else True
+        record.reversed if isinstance(record, _Tracer) and state.tape is record.root_tape else True
     )
 
 
@@ -161,7 +166,7 @@ class _Tracer(Record):
     """
 
     def __init__(self, purpose: Purpose) -> None:
-        super().__init__(None, differentiable=purpose is Purpose.JAX)
+        super().__init__(Computer(), differentiable=purpose is Purpose.JAX)
         self._parent = state.record
         self.reversed = under_gradient()
         self.stand_ins: list[tuple[Tensor, Value]] = []
@@ -210,7 +215,7 @@ class _Tracer(Record):
     def _stand_in(self, leaf: Any) -> Any:
         if not isinstance(leaf, Spec):
             return leaf
-        value = Value(self, leaf, None, None, 0)
+        value = Value(self, leaf)
         tensor = self.hold(Tensor.__new__(_Number if leaf.weak else Tensor), value)
         self.stand_ins.append((tensor, value))
         return tensor
@@ -234,11 +239,26 @@ class _Tracer(Record):
         self._stop(UntraceableError, reason, "which cannot be traced.")
 
     def check(self, tensor: Tensor, rule: Rule) -> None:
-        if self._exact:
+        if not self._exact:
+            return
+        if not self.may_vary(value := self.value_of(tensor)):
             super().check(tensor, rule)
+        elif tensor.size:
+            self.conditions.append(Condition(value, rule))
 
-    def _need_values(self, reason: str) -> None:
-        if self._purpose is not Purpose.SAMPLE:
+    def read(self, tensor: Tensor, reason: str) -> Tensor:
+        self._refuse_values(tensor, reason)
+        return super().read(tensor, reason)
+
+    def branch(self, tensor: Tensor) -> bool:
+        self._refuse_values(tensor, "branches on a tensor's value")
+        return super().branch(tensor)
+
+    def _run_effect(self, step: Step) -> None:
+        """Leave the step to the program."""
+
+    def _refuse_values(self, tensor: Tensor, reason: str) -> None:
+        if self._purpose is not Purpose.SAMPLE and self.may_vary(self.value_of(tensor)):
             remedy = "Use ops.where or ops.cond to choose by a tensor's value."
             self._stop(NeedsValuesError, reason, f"but only shapes are known here. {remedy}")
 
@@ -248,7 +268,7 @@ def _linked(tracer: _Tracer, result: Any) -> Trace:
     counts = list(map(is_count, outputs))
     outputs += [value for value, _ in tracer.conditions]
     writes = list(tracer.writes.values())
-    steps = steps_behind([*outputs, *(write.new for write in writes)], computed_too=True)
+    steps = steps_behind([*outputs, *(write.new for write in writes)])
     stand_ins = [value for _, value in tracer.stand_ins]
     counters = [value for value in stand_ins if value.spec.weak]
     if counters and not is_exact(counters, steps):

@@ -14,8 +14,8 @@ from cellnet.core.devices import Device, get_device
 from cellnet.core.dtypes import DType, as_dtype
 from cellnet.core.spec import Spec, spec_of
 from cellnet.core.tensor import Tensor
-from cellnet.graph.trace import Purpose, result_specs
 from cellnet.guards.values import same
+from cellnet.tracing.trace import Purpose, result_specs
 
 ANY_SIZE = -1
 

@@ -1,0 +1,88 @@
+"""Running recorded steps: as one program where they are likely to recur, or else singly."""
+
+import itertools
+from collections.abc import Collection, Sequence
+
+from cellnet.core.plan import Plan
+from cellnet.core.tape import alias, apply
+from cellnet.core.views import View
+from cellnet.core.writes import assign
+from cellnet.recording.launching import donated_first, launcher
+from cellnet.recording.program import Program, link
+from cellnet.recording.steps import Step, Value, Write, results_of, sources, steps_behind
+
+
+class Computer:
+    """Runs steps singly, unless a subclass finds them worth compiling together."""
+
+    def is_steady(self, plan: Plan) -> bool:
+        """Whether `plan` is likely to recur, and so is worth linking with its neighbours."""
+        return False
+
+    def admit(self, program: Program) -> Plan | None:
+        """Return the program's plan, or `None` to have its steps run singly."""
+        return None
+
+    def compute(self, value: Value, *, keep_steps: bool) -> None:
+        """Give `value` its source. Unless steps are kept, free what only they needed."""
+        steps = steps_behind([value], only_unrun=True)
+        for segment in self._segments(steps):
+            self._run(segment, {value})
+        for each in () if keep_steps else results_of(steps):
+            if each.source is not None:
+                each.step = None
+
+    def commit(self, writes: Sequence[Write], held: Collection[Value]) -> None:
+        """Compute `held` and make the writes: in place, for those that the last program gives."""
+        ends = {*held, *(write.new for write in writes)}
+        *first, last = self._segments(steps_behind(ends, only_unrun=True)) or [[]]
+        for segment in first:
+            self._run(segment, ends)
+        # An input that is itself wanted has to outlast the writes to it, or to its base.
+        overwritten = {write.old for write in writes}
+        copies = {
+            value: alias(value.source)
+            for value in ends
+            if value.source is not None and (value in overwritten or type(value.source) is View)
+        }
+        in_place = [write for write in writes if write.new.source is None]
+        later = [write for write in writes if write.new.source is not None]
+        if last and not self._run(last, set(held), in_place):
+            later = list(writes)
+        for value, copy in copies.items():
+            value.source = copy
+        for write, source in zip(later, sources(write.new for write in later), strict=True):
+            assign(write.target, source)
+
+    def _segments(self, steps: list[Step]) -> list[list[Step]]:
+        """Group neighbouring steps that are steady and on one device. The others stand alone."""
+        segments = []
+        for device, group in itertools.groupby(
+            steps, lambda step: self.is_steady(step.plan) and step.plan.device
+        ):
+            members = list(group)
+            segments += [members] if device else [[step] for step in members]
+        return segments
+
+    def _run(self, steps: list[Step], asked: set[Value], writes: Sequence[Write] = ()) -> bool:
+        """Run one segment. Return whether that was one program, which then made the `writes`."""
+        if len(steps) > 1 or (writes and steps[0].plan.device):
+            inside: set[Step | Write] = {*steps, *writes}
+            wanted = [x for x in results_of(steps) if x in asked or x.is_wanted_beyond(inside)]
+            writes, donated = donated_first(writes)
+            program, inputs = link(steps, wanted, writes)
+            if (plan := self.admit(program)) is not None:
+                tensors = launcher(plan, len(writes), donated)(sources(inputs))
+                for value, tensor in zip(wanted, tensors, strict=True):
+                    value.source = tensor
+                return True
+        for step in steps:
+            run_alone(step)
+        return False
+
+
+def run_alone(step: Step) -> None:
+    """Run a step whose inputs have been computed, as eager mode would."""
+    for output, tensor in zip(step.outputs, apply(step.plan, sources(step.inputs)), strict=True):
+        if (value := output()) is not None:
+            value.source = tensor

@@ -1,0 +1,1 @@
+"""Recording a function on stand-in tensors, for the transforms and to learn shapes."""
