@@ -2,13 +2,12 @@
 
 A view holds a copy of its elements, and takes a new one when its base has changed. Outside a
 gradient or recording it puts off the first copy too, so that one which is only written to, viewed
-again or given to an op that can read its base is never copied.
+again or given to an op that can read its base is never copied. `strides` works out where elements
+lie, `parts` copies them, and `fusion` spares the copy.
 """
 
 from __future__ import annotations
 
-import functools
-import math
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -17,13 +16,13 @@ from typing import Any, TypeAlias
 import jax
 import numpy as np
 
-from cellnet.core.dispatch import Operand, op
-from cellnet.core.fusion import kind_of, reading_bases
+from cellnet.core.dispatch import Operand
+from cellnet.core.fusion import with_bases
+from cellnet.core.parts import can_wait, copied, elements, writer
 from cellnet.core.plan import Plan
-from cellnet.core.scalars import scalar
 from cellnet.core.spec import Spec, spec_of
 from cellnet.core.state import note_effect, replaced, state, unrecorded
-from cellnet.core.strides import Layout, Shape, dense, gathered, scattered
+from cellnet.core.strides import Layout, Shape, dense
 from cellnet.core.tape import alias
 from cellnet.core.tensor import Tensor, wrap
 from cellnet.core.writes import Link, assign, detach, store, update
@@ -32,14 +31,15 @@ from cellnet.core.writes import Link, assign, detach, store, update
 #: `None`, which makes its result a copy.
 Move: TypeAlias = Callable[[Layout, Shape], Layout | None]
 
-_LARGE = 1 << 15
-_MOST_FUSED = 8  # operands, since each view adds to the time to compile
 _slot = vars(Tensor)["_array"]
-_gathered: Callable[..., Tensor] = op(name="view")(gathered)
 
 
 class View(Tensor):
-    """The elements of `_base` that `_layout` lists."""
+    """The elements of `_base`, which is never a view, that `_layout` lists.
+
+    Its own array, or its value in a recording, is right only while it `is_current`. So each use
+    goes through `_sync`, and each write goes to the base.
+    """
 
     __slots__ = ()
 
@@ -74,7 +74,7 @@ class View(Tensor):
         if self.is_current():
             return
         if can_wait(self._base):
-            self._array = _copied(self._base, self._layout)
+            self._array = copied(self._base, self._layout)
             self.mark_current()
             return
         with self.following() as value:
@@ -91,7 +91,8 @@ class View(Tensor):
             tape = tape.outer
         # A write from before the gradient began is none of the gradient's business.
         with replaced(tape=None if tape is None else state.tape, frozen=False):
-            yield _read(detach(self._base) if self._layout.detached else self._base, self._layout)
+            base = detach(self._base) if self._layout.detached else self._base
+            yield elements(base, self._layout)
 
     def _write_through(self, source: Tensor) -> None:
         if not self._layout.repeats:
@@ -103,29 +104,7 @@ class View(Tensor):
         assign(self, source)
 
     def _fuse(self, plan: Plan, operands: Sequence[Any]) -> tuple[Plan, Sequence[Tensor]]:
-        """Swap views among the operands for their bases and offsets, where that is quicker."""
-        if len(operands) > _MOST_FUSED or state.tape is not None or plan.device is None:
-            return plan, operands
-        kind, parts, swapped = plan.derived(kind_of), [], list(operands)
-        for at, each in enumerate(operands):
-            if type(each) is View and each._suits(kind, operands):
-                parts.append((at, each._base._spec, each._layout.strides))
-                swapped[at] = each._base
-                swapped.append(scalar(each._layout.offset, plan.device))
-        if kind == "cheap":
-            for at, _, _ in parts:
-                operands[at]._seen = _fused_once
-        return reading_bases(plan, *parts) if parts else plan, swapped
-
-    def _suits(self, kind: str, operands: Sequence[Tensor]) -> bool:
-        """Whether an op should read the base. A sum always does or never, so it rounds alike."""
-        base, layout = self._base, self._layout
-        is_operand = id(base) in map(id, operands)  # then the op may overwrite it in place
-        if kind == "other" or is_operand or not (can_wait(base) and layout.is_block(base.size)):
-            return False
-        if kind == "cheap":
-            return layout.is_in_order and not (self._seen is _fused_once or self.is_current())
-        return kind == "reduction" or (len(layout.shape) == 2 and not layout.is_in_order)
+        return with_bases(plan, operands)
 
     def _leave(self) -> None:
         release(self)
@@ -153,19 +132,7 @@ def view(
         result = select(tensor, *options)
         return attach(result, tensor, move(layout_of(tensor), result._spec.shape))
     layout = move(layout_of(tensor), specs[0].shape)
-    return _read(tensor, dense(specs[0].shape)) if layout is None else unread(tensor, layout)
-
-
-def can_wait(tensor: Tensor) -> bool:
-    """Whether a tensor's views may be left unread: no tape, recording or trace needs their ops."""
-    if state.record is not None or state.tape is not None or tensor._pending is not None:
-        return False
-    return tensor._spec.device is not None and tensor._spec.mesh is None
-
-
-def is_large(shape: Shape) -> bool:
-    """Whether copying so many elements costs more than the Python that avoids it."""
-    return math.prod(shape) >= _LARGE
+    return elements(tensor, dense(specs[0].shape)) if layout is None else unread(tensor, layout)
 
 
 def planned(tensor: Tensor, select: Any, *options: Any) -> Sequence[Spec]:
@@ -224,7 +191,7 @@ def write(tensor: Any, layout: Layout, value: Operand) -> None:
         if is_whole and isinstance(value, Tensor) and value._spec is base._spec:
             assign(base, value)
         else:
-            update(_writer(shape, strides, layout.is_block(base.size)), base, value, offset)
+            update(writer(shape, strides, layout.is_block(base.size)), base, value, offset)
 
 
 def contiguous(tensor: Tensor) -> Tensor:
@@ -235,56 +202,8 @@ def contiguous(tensor: Tensor) -> Tensor:
     return tensor if layout.is_dense and layout.offset == 0 else alias(tensor)
 
 
-def _read(base: Tensor, layout: Layout) -> Tensor:
-    shape, strides, offset, _ = layout
-    if can_wait(base):
-        return wrap(_copied(base, layout), spec_of(shape, base.dtype, base.device, False))
-    if shape == base.shape and layout.is_dense:
-        return alias(base)
-    return _gathered(base, offset, shape, strides, layout.is_block(base.size))
-
-
-def _copied(base: Tensor, layout: Layout) -> jax.Array:
-    (shape, strides, offset, _), spec = layout, base._spec
-    if shape == spec.shape and layout.is_dense:
-        return base._array
-    is_block = layout.is_block(base.size)
-    if is_large(shape) and base.device.is_cpu:
-        # Two arrays can share memory, which XLA then never writes to. A small part would make the
-        # base's next write copy far more than was spared.
-        shares = 2 * math.prod(shape) > base.size and layout.is_dense
-        if shares or not is_block:  # XLA would fetch the elements one by one
-            return _read_on_host(base, layout, shares)
-    start = scalar(offset, base.device)
-    return _reader(spec, start._spec, shape, strides, is_block).run((base._array, start._array))[0]
-
-
-@functools.lru_cache(maxsize=512)
-def _reader(base: Spec, offset: Spec, *layout: Any) -> Plan:
-    """Plan `_gathered`, to be found in half the time that the op takes to bind its options."""
-    return Plan("ops.view", lambda *arrays: (gathered(*arrays, *layout),), (base, offset))
-
-
-@functools.lru_cache(maxsize=512)
-def _writer(shape: Shape, strides: Shape, is_block: bool) -> Callable[..., Tensor]:
-    """Make an op of `scattered` that has no options to bind."""
-    at_layout = functools.partial(scattered, shape=shape, strides=strides, is_block=is_block)
-    return op(name="setitem")(at_layout)
-
-
-def _read_on_host(base: Tensor, layout: Layout, shares: bool) -> jax.Array:
-    spec, width = spec_of(layout.shape, base.dtype, base.device, False), base.itemsize
-    memory, steps = np.asarray(base._array), [stride * width for stride in layout.strides]
-    part = np.ndarray(spec.shape, spec.dtype, memory, layout.offset * width, steps)
-    return spec.place(part, copy=False) if shares else spec.filled(lambda x: np.copyto(x, part))
-
-
 def _nothing() -> None:
     """Stand in for a weak reference to a value that was never seen."""
-
-
-def _fused_once() -> None:
-    """Do so once an op has read the view from its base, so that the next op makes the copy."""
 
 
 def _value(base: Tensor) -> object:

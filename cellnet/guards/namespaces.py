@@ -17,12 +17,14 @@ class Namespaces:
         names: The attributes that the code names.
         computed: Whether it can reach others too, by names that it computes.
         optional: Whether it can ask for an attribute that is not there.
+        bare: Tensors' empty namespaces, which matter only if it can.
     """
 
     def __init__(self) -> None:
         self.names = set(_IMPLICIT)
         self.computed = False
         self.optional = False
+        self.bare: list[tuple[Mapping[str, Any], str]] = []
         self._dotted: set[str] = set()
         self._met: list[tuple[Mapping[str, Any], str, bool, bool]] = []
         self._libraries: list[tuple[Mapping[str, Any], str]] = []

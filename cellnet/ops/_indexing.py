@@ -17,9 +17,10 @@ from cellnet.core import dtypes
 from cellnet.core.checks import require_range
 from cellnet.core.devices import to_host
 from cellnet.core.dispatch import Operand, op
+from cellnet.core.parts import can_wait
 from cellnet.core.strides import Layout, fitted
 from cellnet.core.tensor import Tensor, read
-from cellnet.core.views import attach, can_wait, layout_of, unread, write
+from cellnet.core.views import attach, layout_of, unread, write
 from cellnet.core.writes import update
 from cellnet.ops._joining import stack
 from cellnet.ops._positions import by_element, marked_positions, narrowed

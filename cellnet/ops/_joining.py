@@ -9,8 +9,9 @@ import jax.numpy as jnp
 from numpy.lib.array_utils import normalize_axis_index
 
 from cellnet.core.dispatch import Operand, as_option, op
+from cellnet.core.parts import is_large
 from cellnet.core.tensor import Tensor, as_tensor
-from cellnet.core.views import attach, is_large, layout_of, planned, unread
+from cellnet.core.views import attach, layout_of, planned, unread
 from cellnet.ops._promotion import promote
 
 __all__ = [

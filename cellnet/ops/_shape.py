@@ -11,9 +11,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from cellnet.core.dispatch import Operand, as_option, op
+from cellnet.core.parts import can_wait
 from cellnet.core.strides import Layout, Shape
 from cellnet.core.tensor import Tensor, as_tensor
-from cellnet.core.views import can_wait, layout_of, release, unread, view
+from cellnet.core.views import layout_of, release, unread, view
 
 __all__ = [
     "atleast_1d",

@@ -9,7 +9,7 @@ from hypothesis import given, settings, strategies as st
 
 import cellnet as cn
 from cellnet import ops
-from cellnet.core import views
+from cellnet.core import parts
 from cellnet.core.plan import Plan
 from cellnet.ops import _joining
 from tests.modes import BOTH, BOTH_WITH_READS, graph_or_fallback
@@ -130,7 +130,7 @@ def test_chains_of_views_and_writes_with_their_gradient(steps):
 @settings(max_examples=15)
 @given(STEPS)
 def test_large_views_which_wait_and_share_memory_behave_alike(steps):
-    with mock.patch.object(views, "_LARGE", 2):
+    with mock.patch.object(parts, "_LARGE", 2):
         found = run(steps, cn.Tensor(values()))
         assert [each.tolist() for each in found] == [each.tolist() for each in run(steps, values())]
 

@@ -14,7 +14,7 @@ from unittest import mock
 import numpy as np
 
 import cellnet as cn
-from cellnet.core import views
+from cellnet.core import parts
 
 PRELUDE = """
 import random, types
@@ -244,7 +244,7 @@ def run(source, script, mode):
 def check(seed):
     source, script = generate(seed)
     # Every other program has its views treated as large ones are, which are read late.
-    with mock.patch.object(views, "_LARGE", 2 if seed % 2 else views._LARGE):
+    with mock.patch.object(parts, "_LARGE", 2 if seed % 2 else parts._LARGE):
         eager, graph = (run(source, script, mode) for mode in (cn.PYNATIVE_MODE, cn.GRAPH_MODE))
     for number, (expected, got) in enumerate(zip(eager, graph, strict=True)):
         story = "\n".join(
