@@ -21,9 +21,9 @@ from cellnet.core.writes import rebind
 from cellnet.graph.jit import Compiled, jit, name_of
 from cellnet.graph.report import FallbackWarning
 from cellnet.guards.tracked import Opaque
-from cellnet.guards.undo import Restorable
 from cellnet.guards.values import is_atom, same
 from cellnet.nn._cell import Cell
+from cellnet.tracing.restoring import Restorable
 from cellnet.transforms.staging import Transformed
 
 

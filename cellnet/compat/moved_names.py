@@ -14,5 +14,6 @@ MOVED: dict[str, tuple[str, ...]] = {
     "dataset.vision._geometry": ("dataset.vision",),
     "dataset.vision._patches": ("dataset.vision",),
     "experimental.optim._optimizers": ("experimental.optim",),
+    "graph.shapes": ("tracing.shapes",),
     "ops._reordering": ("ops._patches",),
 }

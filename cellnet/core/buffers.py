@@ -49,15 +49,14 @@ class InPlace:
     def _overwrite(
         self, executable: Executable, operands: Sequence[Tensor], arrays: list[Any]
     ) -> list[Tensor]:
-        start, collect, runs_python, _, _ = executable
         if sum(map(getrefcount, arrays[: self._donated])) != _UNSHARED * self._donated:
             for place, count in enumerate(list(map(getrefcount, arrays[: self._donated]))):
                 if count != _UNSHARED:
                     (arrays[place],) = _copier(self._inputs[place]).run([arrays[place]])
         # No Python runs between the call and the last store, so Ctrl-C cannot part them.
-        results = chain.from_iterable(map(collect, map(start, (arrays,))))
+        results = chain.from_iterable(map(executable.collect, map(executable.start, (arrays,))))
         stores = map(_store, operands[: self._written], results)
-        if runs_python:
+        if executable.runs_python:
             with interrupts_delayed():
                 deque(stores, 0)
         else:

@@ -55,7 +55,7 @@ class Recorder(Protocol):
     def fall_back(self, reason: str, *, may_pass: bool = False) -> None:
         """Hear why no graph can be made; with `may_pass`, that may be so of this call alone."""
 
-    def catch_up(self) -> bool:
+    def commit_early(self) -> bool:
         """Commit everything so far, if the call is in pieces anyway, and say whether it was."""
 
     def leave(self, reason: str) -> None:
@@ -110,7 +110,7 @@ class _ThreadState(threading.local):
 class _Edits:
     """A token that is replaced whenever a Cell or Parameter is reconfigured.
 
-    While it stands, graphs skip most of their guards.
+    While it stands, graphs skip their guards on built-in layers and on Parameters.
     """
 
     __slots__ = ("token",)

@@ -105,7 +105,7 @@ def _overwrite(plan: Plan, operands: Sequence[Tensor]) -> None:
     fits = plan.device is not None and plan.outputs == plan.inputs[:count]
     in_place = fits and state.tape is None and all([each._base is None for each in targets])  # noqa: C419
     if in_place and state.record is not None:  # only an optimizer's step is worth a commit
-        in_place = count > 1 and not state.journal and state.record.catch_up()
+        in_place = count > 1 and not state.journal and state.record.commit_early()
     if in_place:
         with unrecorded():
             if plan.mesh is not None:

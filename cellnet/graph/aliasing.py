@@ -16,9 +16,15 @@ from cellnet.recording.record import Record
 
 
 class Aliasing:
-    """The relations of the positional tensors, to each other and to the state."""
+    """The relations of the positional tensors, to each other, the state and `found` inputs."""
 
-    def __init__(self, record: Record, positional: Sequence[Tensor], snapshot: Snapshot) -> None:
+    def __init__(
+        self,
+        record: Record,
+        positional: Sequence[Tensor],
+        found: Sequence[Tensor],
+        snapshot: Snapshot,
+    ) -> None:
         positions, specs = positions_of(positional), [tensor._spec for tensor in positional]
         self._firsts = _first_positions(positional)
         self._uses_offsets = record.slices.uses_offsets
@@ -30,7 +36,7 @@ class Aliasing:
         self._forbidden = {
             key for key, x in snapshot.objects.items() if type(x) in PLAIN and x._spec in specs
         }
-        self._found = [tensor for tensor in record.found() if id(tensor) not in positions]
+        self._found = found
         self._written_found = record.writes.keys() - positions.keys()
         self._written_positions = [positions[key] for key in record.writes if key in positions]
         if self._overlaps(positional):

@@ -11,12 +11,12 @@ from cellnet.core.state import state
 from cellnet.core.tensor import Tensor
 from cellnet.graph.arguments import PLAIN, take_apart
 from cellnet.graph.causes import why_new_shelf, why_none_applied
-from cellnet.graph.rations import Budget, Policy
+from cellnet.graph.conditions import Miss
+from cellnet.graph.rations import Budget, RationedComputer
 from cellnet.graph.recorded_call import RecordedCall
 from cellnet.graph.report import FallbackError, Log
 from cellnet.graph.shelf import Shelf
 from cellnet.guards.names import Code
-from cellnet.guards.places import MISSING
 from cellnet.guards.tracked import Opaque
 from cellnet.recording.fallback import Fallback
 from cellnet.support.tracebacks import user_line
@@ -73,7 +73,7 @@ class GraphCache(Opaque):
         shelf = self.shelves.get(key)
         if shelf is not None:
             result = shelf.replay(tensors, values)
-            if result is not MISSING:
+            if type(result) is not Miss:
                 return result
         if any(tensor._spec.device is None for tensor in tensors):
             return function(*args, **kwargs)  # JAX is tracing, and will compile it
@@ -96,16 +96,16 @@ class GraphCache(Opaque):
         self.log.recordings += 1
         if for_graph:
             cause = cause or why_none_applied(shelf.graphs, arguments)
-        policy = Policy(self._budget, shelf.history, fullgraph=self.fullgraph)
-        recorded = RecordedCall(function, call, arguments, shelf, policy, self._unreached)
+        computer = RationedComputer(self._budget, shelf.history, fullgraph=self.fullgraph)
+        recorded = RecordedCall(function, call, arguments, shelf, computer, self._unreached)
         result, graph, fallback = recorded.run(for_graph=for_graph)
         if fallback is not None:
             self.refuse(fallback)
         if graph is None:
-            policy.note_no_graph()
+            computer.note_no_graph()
         else:
             shelf.note_use(graph)
-        self.log.note(shelf, policy, cause, fallback, tried=for_graph, made=graph is not None)
+        self.log.note(shelf, computer, cause, fallback, tried=for_graph, made=graph is not None)
         return result
 
     def _make_room(self) -> None:

@@ -23,9 +23,9 @@ class Carried(NamedTuple):
 
 
 def find_carried(
-    call: Any, old: Arguments, result: Any, before: Snapshot, rebound: set[tuple[int, Any]]
+    call: Any, old: Arguments, result: Any, before: Snapshot, reassigned: set[tuple[int, Any]]
 ) -> list[Carried]:
-    """Return the places whose tensors change: in the call or, if `rebound`, between calls.
+    """Return the places whose tensors change: in the call or, if `reassigned`, between calls.
 
     Raises:
         NotRepeatableError: The call changed something else.
@@ -35,7 +35,7 @@ def find_carried(
     new = take_apart(call)
     if old.form != new.form or list(map(id, old.tensors)) != list(map(id, new.tensors)):
         raise NotRepeatableError("edits a list, dict or array that it was passed")
-    if any(own_attributes(tensor) & before.names for tensor in old.tensors):
+    if any(own_attributes(tensor) & before.namespaces.names for tensor in old.tensors):
         raise NotRepeatableError("uses an attribute that was set on a tensor argument")
     changed, other = before.changes()
     for place, value in changed:
@@ -47,7 +47,7 @@ def find_carried(
     if not _containers(kept).isdisjoint(_containers((*call[0], *call[1].values()))):
         raise NotRepeatableError("returns or keeps a list or dict that it was passed")
     carried = {p.identity: Carried(p, take_apart(value), True) for p, value in changed}
-    for identity in rebound & before.places.keys():
+    for identity in reassigned & before.places.keys():
         place, value = before.places[identity]
         if can_carry(place, value, value):
             carried.setdefault(identity, Carried(place, take_apart(value), False))

@@ -13,7 +13,7 @@ from cellnet.graph.arguments import Arguments, take_apart
 from cellnet.graph.carried import Carried
 from cellnet.graph.conditions import NOTHING_KNOWN, Miss
 from cellnet.graph.path import Path
-from cellnet.graph.rations import Policy
+from cellnet.graph.rations import RationedComputer
 from cellnet.graph.result import Result, analyse_result
 from cellnet.guards.guards import Guards
 from cellnet.guards.places import Place, reference, tensor_probe
@@ -83,7 +83,7 @@ def close_as_graph(
     carried: Sequence[Carried],
     returned: Any,
     snapshot: Snapshot,
-    policy: Policy,
+    computer: RationedComputer,
     on_death: Callable[[Any], None],
 ) -> Graph | None:
     """Make a recording into a graph, and close it by running that, so nothing else is compiled.
@@ -100,19 +100,17 @@ def close_as_graph(
     result, outputs = analyse_result(record, kept, positional, snapshot)
     seen = {*snapshot.objects, *map(id, positional)}
     unseen = [tensor_probe(each, "a tensor") for each in record.found() if id(each) not in seen]
-    graph = Graph(
-        arguments.values,
-        [reference(each, on_death) for each in arguments.objects],
-        Guards(snapshot.places.values(), [*snapshot.probes, *unseen], on_death),
-        [(each.place, each.before.form) for each in carried],
-        assigned,
-        Aliasing(record, positional, snapshot),
-        Path(record, outputs, positional, policy.plan_for_graph, assigns=bool(assigned)),
-        result,
-    )
+    guards = Guards(snapshot.places.values(), [*snapshot.probes, *unseen], on_death)
 
     def launch() -> list[Tensor] | None:
-        found = graph.path.run(positional, NOTHING_KNOWN)
+        found = path.run(positional, NOTHING_KNOWN)
         return None if isinstance(found, Miss) else found
 
-    return graph if record.close_by(launch, outputs) else None
+    with interrupts_delayed():  # from the compile on, since undoing the call would take another
+        path = Path(record, outputs, positional, computer.plan_for_graph, assigns=bool(assigned))
+        aliasing = Aliasing(record, positional, path.inputs.found(), snapshot)
+        if not record.close_by(launch, outputs):
+            return None
+    owners = [reference(each, on_death) for each in arguments.objects]
+    forms = [(each.place, each.before.form) for each in carried]
+    return Graph(arguments.values, owners, guards, forms, assigned, aliasing, path, result)

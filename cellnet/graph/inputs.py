@@ -27,6 +27,9 @@ class Inputs:
         self._found: list[Any] = [None if id(each) in positions else each for each in tensors]
         self._slots = [(at, positions[id(t)]) for at, t in enumerate(tensors) if id(t) in positions]
 
+    def found(self) -> list[Tensor]:
+        return [tensor for tensor in self._found if tensor is not None]
+
     def given(self, positional: Sequence[Tensor]) -> list[Tensor]:
         tensors = self._found.copy()
         for at, position in self._slots:

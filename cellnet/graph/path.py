@@ -62,7 +62,7 @@ class Path:
         self._first_late, self._late_rules = count, [rule for _, rule in late]
         steps = steps_behind([*ends, *(value for value, _ in late)])
         program, inputs = link(steps, outputs, writes, late)
-        self._inputs = Inputs(inputs, positional)
+        self.inputs = Inputs(inputs, positional)
         self._launch: Launcher = lambda inputs: []
         if ends or late:
             may_miss = self._waits and bool(late)
@@ -79,7 +79,7 @@ class Path:
             raise_unread_checks(wait=False)
         if self._early and (failed := self._early.first_failed(positional, settled)) is not None:
             return self.route.left_at(failed)
-        outputs = self._launch(self._inputs.given(positional))
+        outputs = self._launch(self.inputs.given(positional))
         if self._late_rules:
             verdict, outputs = outputs[-1], outputs[:-1]
             if not self._waits:

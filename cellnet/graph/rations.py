@@ -94,7 +94,7 @@ class History:
         return self._attempts.spend(earned)
 
 
-class Policy(Computer):
+class RationedComputer(Computer):
     """Decides what one recorded call compiles.
 
     Attributes:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from cellnet.graph.rations import Policy
+from cellnet.graph.rations import RationedComputer
 from cellnet.graph.shelf import Shelf
 from cellnet.recording.fallback import Fallback
 from cellnet.support.tracebacks import user_line
@@ -92,7 +92,7 @@ class Log:
     def note(
         self,
         shelf: Shelf,
-        policy: Policy,
+        computer: RationedComputer,
         cause: str,
         fallback: Fallback | None,
         *,
@@ -100,7 +100,7 @@ class Log:
         made: bool,
     ) -> None:
         """Hear of a call that was recorded for `cause`, and whether it tried and made a graph."""
-        if fallback is None and policy.was_denied:
+        if fallback is None and computer.was_denied:
             reason = f"needs too many compiles ({cause or 'its shapes keep changing'})"
             fallback = Fallback(reason, *user_line(), may_pass=False)
         may_pass = fallback is not None and fallback.may_pass
@@ -108,13 +108,13 @@ class Log:
         if tried or may_pass:
             shelf.was_excused = may_pass
         news = fallback if fallback and not is_excused and self._is_news(fallback) else None
-        compiles = len(policy.compiled)
+        compiles = len(computer.compiled)
         self.compiles += compiles
         if tried or compiles or news:
             cause = cause or "it ran other ops, or a Python number changed"
             kind = "fallback" if fallback else "graph" if made else "recording"
             cause, where = (fallback.reason, fallback.where) if fallback else (cause, user_line())
-            seconds = sum(plan.compile_seconds for plan in policy.compiled)
+            seconds = sum(plan.compile_seconds for plan in computer.compiled)
             self.events.append(Event(self._name, kind, cause, *where, compiles, seconds))
         if news:
             self.warn(news)

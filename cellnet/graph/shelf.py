@@ -12,7 +12,6 @@ from cellnet.graph.carried import can_carry
 from cellnet.graph.conditions import NOTHING_KNOWN, Miss
 from cellnet.graph.graph import Graph
 from cellnet.graph.rations import History
-from cellnet.guards.places import MISSING
 from cellnet.guards.tracked import Opaque
 
 MAX_GRAPHS = 8
@@ -22,7 +21,7 @@ class Shelf(Opaque):
     """Graphs whose arguments have this `signature`, the latest used first.
 
     Attributes:
-        rebound: The places where a new tensor has been put between calls.
+        reassigned: The places where a new tensor has been put between calls.
         was_excused: Whether the last call fell back with no warning, as set-up may do once.
         on_death: For its graphs' weak references to call.
     """
@@ -31,18 +30,19 @@ class Shelf(Opaque):
         self.signature = signature
         self.graphs: list[Graph] = []
         self.history = History()
-        self.rebound: set[tuple[int, Any]] = set()
+        self.reassigned: set[tuple[int, Any]] = set()
         self.was_excused = False
         self.on_death = functools.partial(_drop_dead, weakref.ref(self))
         self._last: Graph | None = None
 
     def replay(self, tensors: Sequence[Tensor], values: tuple[Any, ...]) -> Any:
-        """Run the graph that applies, or return `MISSING`. What came next last time goes first."""
+        """Run the graph that applies, or return a `Miss`. What came next last time goes first."""
         graphs, last = self.graphs, self._last
         if len(graphs) > 1 and last is not None and (likely := last.successor()) in graphs:
             graphs = [likely, *(graph for graph in graphs if graph is not likely)]
         known = NOTHING_KNOWN
         for graph in graphs:
+            # A graph that missed has shown which way the call's first branches go.
             if graph.values != values or (known.outcomes and known.rules_out(graph.path.route)):
                 continue
             result = graph.replay(tensors, known)
@@ -55,7 +55,7 @@ class Shelf(Opaque):
             self.history.replays += 1
             self.was_excused = False
             return result
-        return MISSING
+        return known
 
     def note_use(self, graph: Graph) -> None:
         """Put a graph that has served a call first, whether it is new or not."""
@@ -66,12 +66,12 @@ class Shelf(Opaque):
             others = [each for each in self.graphs if each is not graph]
             self.graphs = [graph, *others][:MAX_GRAPHS]
 
-    def note_rebound(self, values: tuple[Any, ...]) -> None:
+    def note_reassigned(self, values: tuple[Any, ...]) -> None:
         """Learn where new tensors have been put since the latest graph for these values."""
         latest = next((graph for graph in self.graphs if graph.values == values), None)
         for place, value in latest.guards.changed_places() if latest else ():
             if can_carry(place, value, place.read()):
-                self.rebound.add(place.identity)
+                self.reassigned.add(place.identity)
 
 
 def _drop_dead(reference: weakref.ref[Shelf], _: Any) -> None:

@@ -1,4 +1,4 @@
-"""The Python state that a call relies on: finding it, checking it and undoing changes to it.
+"""The Python state that a call relies on: finding it, checking it and seeing what changed.
 
 Nothing here knows how a call is recorded or replayed.
 """

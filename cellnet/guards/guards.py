@@ -15,7 +15,10 @@ from cellnet.guards.values import same
 
 
 class Guards:
-    """All that one graph relies on. Cells are held weakly, and `on_death` hears when one dies."""
+    """All that one graph relies on. Cells are held weakly, and `on_death` hears when one dies.
+
+    A fact that `notifies` is checked only after `edits` has heard of a change, to anything.
+    """
 
     def __init__(
         self,
@@ -29,19 +32,19 @@ class Guards:
         ]
         self._probes = list(probes)
         self._token = edits.token
-        self._loud = self._compile(quiet=False)
-        self._quiet: Callable[[], bool] | None = None
+        self._at_each_call = self._compile(notifies=False)
+        self._after_edits: Callable[[], bool] | None = None
 
     def hold(self) -> bool:
         """Whether everything is as it was."""
         try:
             token = edits.token
             if token is not self._token:
-                self._quiet = self._quiet or self._compile(quiet=True)
-                if not self._quiet():
+                self._after_edits = self._after_edits or self._compile(notifies=True)
+                if not self._after_edits():
                     return False
                 self._token = token
-            return self._loud()
+            return self._at_each_call()
         except Exception:  # something is gone, or can no longer be compared
             return False
 
@@ -60,7 +63,7 @@ class Guards:
         names += [probe.owner for probe in self._probes if not probe.holds()]
         return f"{names[0]} changed" if names else None
 
-    def _compile(self, *, quiet: bool) -> Callable[[], bool]:
+    def _compile(self, *, notifies: bool) -> Callable[[], bool]:
         """Join the checks into one expression, which runs five times as fast as a loop."""
         scope: dict[str, Any] = {"same": same}
 
@@ -71,10 +74,10 @@ class Guards:
         terms = [
             f"{name(probe.measure)}({name(probe.subject)}) == {name(probe.expected)}"
             for probe in self._probes
-            if probe.quiet is quiet
+            if probe.notifies is notifies
         ]
         for place, value in self._places:
-            if place.quiet is not quiet:
+            if place.notifies is not notifies:
                 continue
             plain = type(place.holder) in (dict, list, MappingProxyType) and place.is_item
             if plain and value is MISSING:

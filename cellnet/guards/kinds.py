@@ -1,6 +1,6 @@
 """The walk's rule for each kind of object: which of its facts matter, and where it leads.
 
-Each rule stands alone. A new kind of object that hides state from graphs needs one here.
+Each rule stands alone. A new kind of mutable object needs one here, and one in `tracing.restoring`.
 """
 
 from __future__ import annotations
@@ -98,21 +98,21 @@ def visit(walk: Snapshot, value: Any, owner: str) -> None:
 
 def _visit_tensor(walk: Snapshot, tensor: Tensor, owner: str) -> None:
     if isinstance(tensor, Parameter):
-        walk.guard(Place(tensor, "_requires_grad", f"{owner}.", is_item=False, quiet=True))
+        walk.guard_place(Place(tensor, "_requires_grad", f"{owner}.", is_item=False, notifies=True))
     if tensor._is_state or tensor._hooks:
-        walk.guard(Place(tensor, "_hooks", f"{owner}.", is_item=False, quiet=True))
+        walk.guard_place(Place(tensor, "_hooks", f"{owner}.", is_item=False, notifies=True))
     walk.probes.append(tensor_probe(tensor, owner))
-    walk.watch(walk.probes[-1])
+    walk.watch_probe(walk.probes[-1])
     if tensor._base is not None:  # its own attributes change as it is read
-        walk.guard(Place(tensor, "_base", f"{owner}.", is_item=False))
+        walk.guard_place(Place(tensor, "_base", f"{owner}.", is_item=False))
         walk.namespaces.add(vars(tensor), f"{owner}.", shared=True)
-        walk.watch(walk.rely(len, vars(tensor), f"the attributes of {owner}"))
+        walk.watch_probe(walk.guard_probe(len, vars(tensor), f"the attributes of {owner}"))
     elif vars(tensor) or not is_library_class(type(tensor)):
         walk.follow([type(tensor)], owner)
         _visit_attributes(walk, tensor, f"{owner}.")
     else:
         walk.namespaces.bare.append((vars(tensor), owner))
-        walk.watch(Probe(len, vars(tensor), 0, f"the attributes of {owner}"))
+        walk.watch_probe(Probe(len, vars(tensor), 0, f"the attributes of {owner}"))
 
 
 def _visit_parts(walk: Snapshot, value: Any, owner: str) -> None:
@@ -131,35 +131,37 @@ def _visit_memo(walk: Snapshot, memo: Any, owner: str) -> None:
     parts = [*parts, *entries.values(), attributes]
     walk.follow([each for each in parts if each is not entries], f"a result of {owner}")
     for key in list(entries)[-_MEMO_ENTRIES:]:
-        walk.note(Place(entries, key, f"the cache of {owner}"))
+        walk.guard_place(Place(entries, key, f"the cache of {owner}"), follow=False)
 
 
 def _visit_contents(walk: Snapshot, value: Any, owner: str) -> None:
     if isinstance(value, np.ndarray) and value.nbytes > MAX_ARRAY_BYTES:
         walk.obstacle = f"can read {owner}, a NumPy array too large to compare at each call"
     elif isinstance(value, np.ndarray):
-        walk.watch(walk.rely(array_key, value, owner))
+        walk.watch_probe(walk.guard_probe(array_key, value, owner))
         walk.follow(value.flat if value.dtype == object else (), owner)
     elif isinstance(value, array.array | bytearray | memoryview):
-        walk.watch(walk.rely(bytes, value, owner))
+        walk.watch_probe(walk.guard_probe(bytes, value, owner))
     elif not isinstance(value, tuple | list | deque | dict | set | frozenset):
         pass
     elif len(value) + len(walk.places) > MAX_PLACES:
         walk.obstacle = f"can reach more than {MAX_PLACES} Python values, through {owner}"
     elif isinstance(value, dict):
-        keys = walk.rely(tuple, value, owner)
-        walk.watch(keys._replace(measure=functools.partial(_first_keys, len(value))))
+        keys = walk.guard_probe(tuple, value, owner)
+        walk.watch_probe(keys._replace(measure=functools.partial(_first_keys, len(value))))
         walk.follow(value, owner)
         walk.watch_entries(value, owner)
         for key in dict.keys(value):
-            walk.guard(Place(value, key, owner))
+            walk.guard_place(Place(value, key, owner))
     elif isinstance(value, list | deque):
-        walk.watch(walk.rely(len, value, owner))
+        walk.watch_probe(walk.guard_probe(len, value, owner))
         for index in range(len(value)):
-            walk.guard(Place(value, index, owner))
+            walk.guard_place(Place(value, index, owner))
     else:
         if isinstance(value, set):
-            walk.watch(walk.rely(functools.partial(_has_items, tuple(value)), value, owner))
+            walk.watch_probe(
+                walk.guard_probe(functools.partial(_has_items, tuple(value)), value, owner)
+            )
         walk.follow(value, f"an item of {owner}")
 
 
@@ -170,12 +172,12 @@ def _visit_function(walk: Snapshot, function: types.FunctionType) -> None:
         return
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
         if origin is Origin.USER or name != "dispatch_cache":  # singledispatch's, which is pure
-            walk.guard(Place(cell, "cell_contents", name, is_item=False))
+            walk.guard_place(Place(cell, "cell_contents", name, is_item=False))
     if origin is Origin.USER:
         owner = f"{function.__name__}."
-        walk.note(Place(function, "__code__", owner, is_item=False))
+        walk.guard_place(Place(function, "__code__", owner, is_item=False), follow=False)
         if function.__defaults__:
-            walk.guard(Place(function, "__defaults__", owner, is_item=False))
+            walk.guard_place(Place(function, "__defaults__", owner, is_item=False))
         walk.follow([function.__kwdefaults__], owner)
         _visit_attributes(walk, function, owner)
         _visit_code(walk, code, function.__globals__)
@@ -188,7 +190,7 @@ def _visit_code(walk: Snapshot, code: types.CodeType, scope: dict[str, Any]) -> 
     if names.passes_print:
         walk.obstacle = f"can call print through map or partial, in {code.co_name}"
     for name in names.globals:
-        walk.guard(Place(scope, name, "global."))
+        walk.guard_place(Place(scope, name, "global."))
     if "globals" in names.globals:
         walk.namespaces.add(scope, "global.", shared=True)
     package = scope.get("__package__") or ""
@@ -202,7 +204,7 @@ def _visit_module(walk: Snapshot, module: types.ModuleType) -> None:
     if is_library_module(module.__name__):
         walk.namespaces.add_library(entries, owner)
     else:
-        walk.rely(len, entries, f"the attributes of {module.__name__}")
+        walk.guard_probe(len, entries, f"the attributes of {module.__name__}")
         walk.namespaces.add(entries, owner, shared=True)
 
 
@@ -210,14 +212,14 @@ def _visit_class(walk: Snapshot, kind: type) -> None:
     walk.follow([*kind.__bases__, type(kind)], "a class")
     owner = f"{kind.__name__}."
     if issubclass(kind, Tracked):
-        walk.names.update(kind._own_names)
+        walk.namespaces.names.update(kind._own_names)
     if not is_library_class(kind):
         entries = vars(kind)
-        count = walk.rely(len, entries, f"the attributes of class {kind.__name__}")
-        walk.watch(count._replace(measure=_count_own, expected=_count_own(entries)))
+        count = walk.guard_probe(len, entries, f"the attributes of class {kind.__name__}")
+        walk.watch_probe(count._replace(measure=_count_own, expected=_count_own(entries)))
         walk.namespaces.add(entries, owner, shared=True)
     elif "construct" in vars(kind):
-        walk.guard(Place(vars(kind), "construct", owner))
+        walk.guard_place(Place(vars(kind), "construct", owner))
 
 
 def _visit_attributes(walk: Snapshot, value: Any, owner: str) -> None:
@@ -225,26 +227,28 @@ def _visit_attributes(walk: Snapshot, value: Any, owner: str) -> None:
     slots = {name for kind in kinds if not is_library_class(kind) for name in _slots(kind)}
     if isinstance(value, threading.local):
         slots |= vars(value).keys()
-        walk.watch(walk.rely(_attribute_names, value, f"the attributes of {owner[:-1]}"))
+        walk.watch_probe(
+            walk.guard_probe(_attribute_names, value, f"the attributes of {owner[:-1]}")
+        )
     for name in slots:
-        walk.guard(Place(value, name, owner, is_item=False))
+        walk.guard_place(Place(value, name, owner, is_item=False))
     if not hasattr(value, "__dict__") or isinstance(value, threading.local):
         return
     entries = vars(value)
     tracked = isinstance(value, Tracked)
     # Library code is not read for names, so all of an object that it works on is guarded.
     whole = any(map(works_on_attributes, kinds))
-    quiet = tracked and is_library_class(kinds[0])
-    walk.rely(len, entries, f"the attributes of {owner[:-1]}", quiet=quiet)
+    notifies = tracked and is_library_class(kinds[0])
+    walk.guard_probe(len, entries, f"the attributes of {owner[:-1]}", notifies=notifies)
     if tracked or not _is_fixed(value):
-        walk.rely(_make_up, reference(value), f"the class of {owner[:-1]}", quiet=tracked)
-    walk.watch_entries(entries, owner, quiet=quiet)
+        walk.guard_probe(_make_up, reference(value), f"the class of {owner[:-1]}", notifies=tracked)
+    walk.watch_entries(entries, owner, notifies=notifies)
     if not whole:
-        walk.namespaces.add(entries, owner, shared=False, quiet=quiet)
+        walk.namespaces.add(entries, owner, shared=False, notifies=notifies)
     if tracked and not whole:
-        walk.rely(_members, entries, f"the children of {owner[:-1]}", quiet=True)
+        walk.guard_probe(_members, entries, f"the children of {owner[:-1]}", notifies=True)
     for name in list(entries) if whole else _members(entries) if tracked else ():
-        walk.guard(Place(entries, name, owner, quiet=quiet))
+        walk.guard_place(Place(entries, name, owner, notifies=notifies))
 
 
 def _members(entries: dict[str, Any]) -> list[str]:

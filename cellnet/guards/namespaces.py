@@ -37,10 +37,10 @@ class Namespaces:
         self._dotted |= names.dotted
 
     def add(
-        self, entries: Mapping[str, Any], owner: str, *, shared: bool, quiet: bool = False
+        self, entries: Mapping[str, Any], owner: str, *, shared: bool, notifies: bool = False
     ) -> None:
         """Add a namespace. Computed names reach all of it, or if it is `shared` only its data."""
-        self._met.append((entries, owner, shared, quiet))
+        self._met.append((entries, owner, shared, notifies))
 
     def add_library(self, entries: Mapping[str, Any], owner: str) -> None:
         """Add a library's module, in which only what is spelt out after a dot matters."""
@@ -50,17 +50,23 @@ class Namespaces:
         """Yield the entries that matter, but for those whose identities are `known`."""
         for entries, owner in self._libraries:
             yield from _places(entries, self._dotted & entries.keys(), owner, False, known)
-        for entries, owner, shared, quiet in self._met:
+        for entries, owner, shared, notifies in self._met:
             names = self.names & entries.keys()
             if self.computed:
                 names |= {k for k, item in list(entries.items()) if not shared or is_data(k, item)}
-            yield from _places(entries, names, owner, quiet, known)
+            yield from _places(entries, names, owner, notifies, known)
 
 
 def _places(
-    entries: Mapping[str, Any], names: Iterable[str], owner: str, quiet: bool, known: Container[Any]
+    entries: Mapping[str, Any],
+    names: Iterable[str],
+    owner: str,
+    notifies: bool,
+    known: Container[Any],
 ) -> list[Place]:
-    return [Place(entries, n, owner, quiet=quiet) for n in names if (id(entries), n) not in known]
+    return [
+        Place(entries, n, owner, notifies=notifies) for n in names if (id(entries), n) not in known
+    ]
 
 
 def is_data(name: str, value: Any) -> bool:

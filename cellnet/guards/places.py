@@ -33,14 +33,14 @@ class Place(NamedTuple):
 
     Attributes:
         owner: Names the holder in messages.
-        quiet: Whether every change to it is reported to `edits`.
+        notifies: Whether every change to it is reported to `edits`.
     """
 
     holder: Any
     key: Any
     owner: str
     is_item: bool = True
-    quiet: bool = False
+    notifies: bool = False
 
     @property
     def identity(self) -> tuple[int, Any]:
@@ -66,7 +66,7 @@ class Place(NamedTuple):
             (kind.__delitem__ if self.is_item else kind.__delattr__)(holder, key)
         else:
             (kind.__setitem__ if self.is_item else kind.__setattr__)(holder, key, value)
-        if self.quiet:
+        if self.notifies:
             edits.note()
 
     def __str__(self) -> str:
@@ -82,7 +82,7 @@ class Probe(NamedTuple):
     subject: Any
     expected: Any
     owner: str
-    quiet: bool = False
+    notifies: bool = False
 
     def holds(self) -> bool:
         with suppress(Exception):
@@ -98,4 +98,4 @@ def tensor_probe(tensor: Tensor, owner: str) -> Probe:
     """Guard what a program takes on trust about a tensor."""
     facts = _PARAMETER_FACTS if isinstance(tensor, Parameter) else _TENSOR_FACTS
     what = f"the shape, dtype, device or name of {owner}"
-    return Probe(facts, tensor, facts(tensor), what, quiet=True)
+    return Probe(facts, tensor, facts(tensor), what, notifies=True)

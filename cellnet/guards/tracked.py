@@ -17,7 +17,10 @@ class Opaque:
 
 
 class Tracked:
-    """An object whose attributes graphs need to check only after one was assigned.
+    """An object that tells `edits` when an attribute is assigned.
+
+    So a built-in layer's attributes cost a warm call nothing. Those of a user's subclass, which
+    could write `__dict__` itself, are still checked at each call.
 
     Its graphs live in a slot, outside `__dict__`, so that they die with it and are not copied.
     """
@@ -26,7 +29,7 @@ class Tracked:
 
     #: The attributes that cellnet itself reads during a call, whatever user code names.
     _own_names: ClassVar[frozenset[str]] = frozenset()
-    _graphs: dict[Any, GraphCache]
+    _graphs: dict[Any, GraphCache]  # for each `jit` method, and under `None` for its own call
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         self = super().__new__(cls)

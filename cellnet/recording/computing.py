@@ -13,7 +13,7 @@ from cellnet.recording.steps import Step, Value, Write, results_of, sources, ste
 
 
 class Computer:
-    """Runs steps singly, unless a subclass finds them worth compiling together."""
+    """Runs steps. This one, for traces, links none; `graph.rations` has the one that compiles."""
 
     def is_steady(self, plan: Plan) -> bool:
         """Whether `plan` is likely to recur, and so is worth linking with its neighbours."""
@@ -24,13 +24,12 @@ class Computer:
         return None
 
     def compute(self, value: Value, *, keep_steps: bool) -> None:
-        """Give `value` its source. Unless steps are kept, free what only they needed."""
+        """Give `value` its source. A graph needs the steps kept."""
         steps = steps_behind([value], only_unrun=True)
         for segment in self._segments(steps):
             self._run(segment, {value})
-        for each in () if keep_steps else results_of(steps):
-            if each.source is not None:
-                each.step = None
+        if not keep_steps:
+            forget(steps)
 
     def commit(self, writes: Sequence[Write], held: Collection[Value]) -> None:
         """Compute `held` and make the writes: in place, for those that the last program gives."""
@@ -45,13 +44,11 @@ class Computer:
             for value in ends
             if value.source is not None and (value in overwritten or type(value.source) is View)
         }
-        in_place = [write for write in writes if write.new.source is None]
-        later = [write for write in writes if write.new.source is not None]
-        if last and not self._run(last, set(held), in_place):
-            later = list(writes)
+        made = self._run(last, set(held), [each for each in writes if each.new.source is None])
         for value, copy in copies.items():
             value.source = copy
-        for write, source in zip(later, sources(write.new for write in later), strict=True):
+        rest = [write for write in writes if write not in made]
+        for write, source in zip(rest, sources(write.new for write in rest), strict=True):
             assign(write.target, source)
 
     def _segments(self, steps: list[Step]) -> list[list[Step]]:
@@ -64,8 +61,10 @@ class Computer:
             segments += [members] if device else [[step] for step in members]
         return segments
 
-    def _run(self, steps: list[Step], asked: set[Value], writes: Sequence[Write] = ()) -> bool:
-        """Run one segment. Return whether that was one program, which then made the `writes`."""
+    def _run(
+        self, steps: list[Step], asked: set[Value], writes: Sequence[Write] = ()
+    ) -> set[Write]:
+        """Run one segment, and return the writes made: all if it is one program, or else none."""
         if len(steps) > 1 or (writes and steps[0].plan.device):
             inside: set[Step | Write] = {*steps, *writes}
             wanted = [x for x in results_of(steps) if x in asked or x.is_wanted_beyond(inside)]
@@ -75,10 +74,10 @@ class Computer:
                 tensors = launcher(plan, len(writes), donated)(sources(inputs))
                 for value, tensor in zip(wanted, tensors, strict=True):
                     value.source = tensor
-                return True
+                return set(writes)
         for step in steps:
             run_alone(step)
-        return False
+        return set()
 
 
 def run_alone(step: Step) -> None:
@@ -86,3 +85,10 @@ def run_alone(step: Step) -> None:
     for output, tensor in zip(step.outputs, apply(step.plan, sources(step.inputs)), strict=True):
         if (value := output()) is not None:
             value.source = tensor
+
+
+def forget(steps: Sequence[Step]) -> None:
+    """Cut the computed results off from these steps, which frees what only those needed."""
+    for value in results_of(steps):
+        if value.source is not None:
+            value.step = None

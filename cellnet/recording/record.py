@@ -1,7 +1,13 @@
 """A recording in progress: it computes what Python asks for, and commits when it ends.
 
-While it may still become a graph it keeps every step, and the conditions that Python relied on.
-Once it *falls back* it keeps neither, but goes on putting ops off, since they still compile.
+A recording only moves down this list, and may start at the second line or skip any.
+
+| It is | which means |
+|---|---|
+| `for_graph` | It keeps every step, and the conditions that Python relied on. |
+| fallen back | It keeps neither, but goes on putting ops off, since they still compile. |
+| `has_committed` | Some of its writes may have been made, so the call cannot be undone. |
+| `closed` | All have, and its tensors have arrays. |
 """
 
 from __future__ import annotations
@@ -18,7 +24,7 @@ from cellnet.core.tape import pass_gradient
 from cellnet.core.tensor import Tensor
 from cellnet.core.views import View
 from cellnet.guards.effects import Watcher
-from cellnet.recording.computing import Computer, run_alone
+from cellnet.recording.computing import Computer, forget, run_alone
 from cellnet.recording.fallback import Fallback
 from cellnet.recording.lease import Lease
 from cellnet.recording.ledger import Ledger
@@ -54,6 +60,7 @@ class Record(Ledger):
     ) -> None:
         super().__init__()
         self.for_graph = for_graph
+        self.has_committed = False
         self.closed = False
         self.conditions: list[Condition] = []
         self.fallback: Fallback | None = None
@@ -114,6 +121,7 @@ class Record(Ledger):
             self.compute(value)
         with self._lock, self.paused(), self.lease.in_force():
             run_alone(step)
+        forget([step])
 
     # What Python asks of values.
 
@@ -176,7 +184,7 @@ class Record(Ledger):
         self.conditions.clear()
         self.watcher.stop()
 
-    def catch_up(self) -> bool:
+    def commit_early(self) -> bool:
         # An optimizer's step then runs directly, which is quicker than recording it each time.
         if self._commits_once or not self._has_read:
             return False
@@ -201,20 +209,21 @@ class Record(Ledger):
     def close_by(self, launch: Callable[[], list[Tensor] | None], outputs: list[Value]) -> bool:
         """End it by a launch that makes all its writes and computes `outputs`.
 
-        One that returns `None` has changed nothing, and the recording stays open.
+        One that returns `None` has changed nothing, and the recording stays open. The caller
+        holds Ctrl-C back.
         """
-        with interrupts_delayed():
-            with self.lease.in_force():
-                results = launch()
-            if results is not None:
-                for value, tensor in zip(outputs, results, strict=True):
-                    value.source = tensor
-                self.writes.clear()
-                self.close()
+        with self.lease.in_force():
+            results = launch()
+        if results is not None:
+            for value, tensor in zip(outputs, results, strict=True):
+                value.source = tensor
+            self.writes.clear()
+            self.close()
         return self.closed
 
     def _commit(self) -> None:
         """Make the writes, and give each live tensor a real array."""
+        self.has_committed = True
         tensors = self.live()
         with replaced(record=self, tape=None, frozen=False):  # a view may have to catch up
             values = list(map(self.value_of, tensors))

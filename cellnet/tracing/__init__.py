@@ -1,1 +1,1 @@
-"""Recording a function on stand-in tensors, for the transforms and to learn shapes."""
+"""Recording a function on stand-in tensors, and putting back the state that it changed."""

@@ -20,7 +20,6 @@ from cellnet.core.state import state, unrecorded
 from cellnet.core.tensor import Tensor
 from cellnet.guards.effects import Watcher
 from cellnet.guards.names import Code
-from cellnet.guards.undo import Restorable
 from cellnet.recording.computing import Computer
 from cellnet.recording.fallback import Fallback
 from cellnet.recording.program import Program, link
@@ -28,6 +27,7 @@ from cellnet.recording.record import Record
 from cellnet.recording.steps import Condition, Step, Value, sources, steps_behind
 from cellnet.support.tracebacks import is_users, user_line
 from cellnet.tracing.counters import is_count, is_exact
+from cellnet.tracing.restoring import Restorable
 
 
 class NeedsValuesError(TypeError):

@@ -191,6 +191,7 @@ def test_a_signal_saves_and_stops_training(tmp_path):
         "dataset._sources.Schema",
         "dataset._stages.BatchInfo",
         "experimental.optim._optimizers.Optimizer",
+        "graph.shapes.TensorInfo",
         "ops._reordering.depth_to_space",
     ],
 )

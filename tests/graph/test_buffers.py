@@ -14,6 +14,7 @@ import pytest
 
 import cellnet as cn
 from cellnet import Parameter, Tensor, nn, ops
+from cellnet.core import compiler
 from cellnet.core.random import drawing
 from cellnet.core.state import state
 from cellnet.graph.result import Result
@@ -172,6 +173,70 @@ def test_an_interrupt_leaves_attributes_in_step_with_parameters(monkeypatch):
     finally:
         signal.signal(signal.SIGINT, previous)
     assert weight.item() == total.item() == 2
+
+
+@pytest.mark.usefixtures("may_fall_back")
+@pytest.mark.parametrize("commit", ["never", "by an optimizer", "by a change of shape"])
+def test_an_interrupt_undoes_all_of_a_call_or_none(commit):
+    weights = [Parameter([0.0], name) for name in "ab"]
+    optimizer, total = nn.SGD(weights, 1.0), Tensor([0.0])
+
+    @cn.jit
+    def step(x):
+        nonlocal total
+        total = total + x
+        if commit == "by an optimizer":
+            (x * weights[0]).item()
+        optimizer((-x, -x))
+        if commit == "by a change of shape":
+            (x * 1).unsqueeze_(0)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        step(Tensor([1.0]))
+    assert weights[0].item() == total.item() == (commit != "never")
+
+
+def test_an_interrupt_during_the_compile_costs_no_second_one(monkeypatch):
+    if threading.current_thread() is not threading.main_thread():
+        pytest.skip("signals reach only the main thread")
+    weight, x, build, builds = Parameter([0.0] * 7), Tensor([1.0] * 7), compiler.build, []
+
+    def interrupted(*args):
+        builds.append(args)
+        signal.raise_signal(signal.SIGINT)
+        return build(*args)
+
+    monkeypatch.setattr(compiler, "build", interrupted)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with cn.using_config("deterministic", "ON"), pytest.raises(KeyboardInterrupt):
+            cn.jit(lambda x: ops.tanh(weight.add_(x) * 3).sum())(x)
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert (len(builds), weight.tolist()) == (1, [1] * 7)
+
+
+@pytest.mark.usefixtures("may_fall_back")
+@pytest.mark.parametrize("between", ["a read", "an op with an effect"])
+def test_a_long_call_that_falls_back_frees_what_it_has_used(between):
+    @ops.op
+    def logged(x: jax.Array):
+        jax.debug.callback(lambda: None)
+        return x
+
+    @cn.jit
+    def chain(x):
+        for _ in range(30):
+            x = x * 1 + 1
+            if between == "a read":
+                x.sum().item()
+            else:
+                x = logged(x)
+        return x, sum(each.shape == (3, 41) for each in jax.live_arrays())
+
+    last, live = chain(ops.zeros((3, 41)))
+    assert last.max().item() == 30 and live < 8
 
 
 def test_threads_share_one_model_and_compile_their_own():

@@ -24,6 +24,18 @@ def test_an_argument_that_was_once_the_base_is_told_from_others(compiled):
     assert [bump(x).item() for x in (base, base, other, base, other)] == [3, 4, 4, 5, 5]
 
 
+def test_a_branch_on_it_before_a_write_to_the_base_stays_in_the_graph(compiled):
+    base = Tensor([0.0, 0.0])
+    view = base[0]
+
+    @compiled
+    def bump(x):
+        x.add_(10 if view else 1)
+        return x.sum()
+
+    assert [bump(base).item() for _ in range(4)] == [2, 22, 42, 62]
+
+
 def test_a_base_that_changes_its_dtype_leaves_the_view(compiled):
     base = Parameter(Tensor([1.0, 2.0]))
     view = base[1:]
