@@ -223,14 +223,13 @@ def test_a_long_call_that_falls_back_frees_what_it_has_used(between):
     @ops.op
     def logged(x: jax.Array):
         jax.debug.callback(lambda: None)
-        return x
+        return x + 1
 
     @cn.jit
     def chain(x):
         for _ in range(30):
-            x = x * 1 + 1
             if between == "a read":
-                x.sum().item()
+                (x := x + 1).sum().item()
             else:
                 x = logged(x)
         return x, sum(each.shape == (3, 41) for each in jax.live_arrays())
