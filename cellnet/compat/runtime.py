@@ -2,7 +2,7 @@
 
 import jax
 
-from cellnet.core.checks import raise_unread_checks
+from cellnet.core.verdicts import raise_unread_checks
 
 __all__ = ["dispatch_threads_num", "launch_blocking", "set_memory", "synchronize"]
 

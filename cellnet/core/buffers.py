@@ -7,7 +7,7 @@ from itertools import chain
 from sys import getrefcount
 from typing import Any
 
-from cellnet.core.jax_internals import Executable
+from cellnet.core.executable import Executable
 from cellnet.core.plan import Plan
 from cellnet.core.spec import Spec
 from cellnet.core.state import state

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import functools
 import math
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from cellnet.core.devices import to_host
-from cellnet.core.plan import Plan
 from cellnet.core.spec import Spec
 from cellnet.core.state import state
-from cellnet.kernels.target import platform
+from cellnet.core.verdicts import first_broken, judge
 
 if TYPE_CHECKING:
     from cellnet.core.tensor import Tensor
@@ -54,7 +51,7 @@ class Rule(NamedTuple):
         """Return a function that says whether an array of `spec` keeps the rule."""
         size = math.prod(spec.shape)
         if _is_far(spec):
-            return lambda array: first_broken(*_judge(self, spec).run([array])) is None  # type: ignore[arg-type]
+            return lambda array: first_broken(*judge(self, spec).run([array])) is None  # type: ignore[arg-type]
         few_labels = self.invalid is _outside and 0 < size <= _FEW and spec.dtype.kind in "iu"
         if not few_labels or spec.mesh or not (spec.device and spec.device.is_cpu):
             return lambda array: not self.offenders(array).size
@@ -108,47 +105,3 @@ def require_range(
     """Require `low <= index < high` (or `index == allowed`). `what` is like "ops.gather: index"."""
     message = f"{what} {{}} is out of range; it must be from {low} to {high - 1}."
     require(indices, Rule(_outside, (low, high, allowed), error, message))
-
-
-def verdict_on(conditions: Sequence[tuple[jax.Array, Rule]]) -> jax.Array:
-    """Inside a program, compute `[the first rule that its array breaks or -1, the offender]`."""
-    verdict = jnp.array([-1, 0], jnp.float64)
-    for place, (values, rule) in reversed(list(enumerate(conditions))):
-        values = jax.lax.stop_gradient(values).ravel()
-        invalid = rule.invalid(values, *rule.arguments)
-        # On the CPU a failure runs the Python again, which finds the offender itself.
-        offender = 0 if platform() == "cpu" else values[invalid.argmax()].real
-        verdict = jnp.where(invalid.any(), jnp.array([place, offender], jnp.float64), verdict)
-    return verdict
-
-
-def first_broken(verdict: jax.Array) -> int | None:
-    """Wait for a verdict, and return the number of the rule that was broken."""
-    number = int(np.asarray(verdict)[0])
-    return number if number >= 0 else None
-
-
-@functools.lru_cache(maxsize=256)
-def _judge(rule: Rule, spec: Spec) -> Plan:
-    return Plan("check", lambda values: (verdict_on([(values, rule)]),), (spec,))
-
-
-def check_later(verdict: jax.Array, rules: Sequence[Rule]) -> None:
-    """Keep a graph's verdict, to be read once its accelerator has finished."""
-    state.unread_checks.append((verdict, rules))
-    verdict.copy_to_host_async()
-
-
-def raise_unread_checks(*, wait: bool) -> None:
-    """Raise for the first failed check among those that `check_later` put off."""
-    unread = state.unread_checks
-    while unread and (wait or unread[0][0].is_ready()):
-        verdict, rules = unread.popleft()
-        if (number := first_broken(verdict)) is not None:
-            unread.clear()
-            rule, offender = rules[number], np.asarray(verdict).item(1)
-            error = rule.error(
-                rule.message.format(int(offender) if offender % 1 == 0 else offender)
-            )
-            error.add_note("An earlier compiled call found this on the GPU, and changed no state.")
-            raise error

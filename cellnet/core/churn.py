@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 
-from cellnet.core.jax_internals import Executable
+from cellnet.core.executable import Executable
 from cellnet.core.spec import Spec
 from cellnet.kernels.interpreter import Interpreter, NoFormError
 

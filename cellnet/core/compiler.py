@@ -13,7 +13,8 @@ import jaxlib.version
 from jax.experimental.serialize_executable import deserialize_and_load, serialize
 
 from cellnet.core.devices import Device
-from cellnet.core.jax_internals import Executable, executable_of, hardware_fingerprint, lower
+from cellnet.core.executable import Executable
+from cellnet.core.jax_internals import executable_of, hardware_fingerprint, lower
 from cellnet.core.scratch import have_blocks_reused, mapping_seconds, parts
 from cellnet.core.settings import config
 from cellnet.kernels.rewrites import CPU_REWRITES

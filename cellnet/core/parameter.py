@@ -35,7 +35,7 @@ class Parameter(Tensor):
     """
 
     __slots__ = ("_name", "_requires_grad")
-    _is_state = True
+    _is_variable = True
 
     # Hints that programs set for MindSpore's distributed executor, without effect.
     comm_fusion = 0

@@ -20,7 +20,8 @@ from jax.extend.core import jaxprs_in_params
 from cellnet.core import compiler, dtypes
 from cellnet.core.churn import are_fleeting, interpreted_at_first
 from cellnet.core.devices import Device, describe_devices, get_device, to_host
-from cellnet.core.jax_internals import Executable, has_effects
+from cellnet.core.executable import Executable
+from cellnet.core.jax_internals import has_effects
 from cellnet.core.settings import config
 from cellnet.core.spec import Spec, spec_of
 from cellnet.core.state import replaced, unrecorded

@@ -27,7 +27,7 @@ hooked: dict[int, Callable[[], Tensor | None]] = {}
 
 def apply(plan: Plan, operands: Sequence[Tensor]) -> list[Tensor]:
     """Run or record `plan`, and tell the active tapes."""
-    tape = None if state.frozen else state.tape
+    tape = None if state.no_grad else state.tape
     if plan.costly and tape is not None:
         operands = _steady(operands)  # first, as a view that catches up may become wanted
         if any(wanted := tape.wanted(operands)):
@@ -36,7 +36,7 @@ def apply(plan: Plan, operands: Sequence[Tensor]) -> list[Tensor]:
     if record is None:
         plan, operands = fused(plan, operands)
         outputs = list(map(wrap, plan.run([tensor._array for tensor in operands]), plan.outputs))
-    elif state.frozen and record.differentiable and plan.device:
+    elif state.no_grad and record.differentiable and plan.device:
         outputs = record.add(plan.derived(without_gradient), operands)
     else:
         outputs = record.add(plan, operands)
@@ -75,7 +75,7 @@ def add_custom(
     saved: Sequence[Tensor] = (),
 ) -> None:
     """Tell the active tapes that the new tensors `outputs` came from `inputs`, by this rule."""
-    tape = None if state.frozen else state.tape
+    tape = None if state.no_grad else state.tape
     while tape is not None:
         if any(wanted := tape.wanted(inputs)):
             targets = [tensor if w else None for tensor, w in zip(inputs, wanted, strict=True)]
@@ -88,7 +88,7 @@ def note_overwrite(target: Tensor, source: Tensor | None) -> None:
 
     Its gradient then flows to `source`. With `None` it stays the same variable, as a weight does.
     """
-    with replaced(frozen=False):
+    with replaced(no_grad=False):
         before = alias(target)
     tape = state.tape
     while tape is not None:
@@ -113,7 +113,7 @@ class Tape:
 
     def __init__(self, sources: Iterable[Tensor] = ()) -> None:
         self.outer = state.tape
-        self.sealed = state.frozen  # begun inside `no_grad`, so hidden from the outer tapes
+        self.sealed = state.no_grad  # begun inside `no_grad`, so hidden from the outer tapes
         self.overwritten: set[int] = set()
         self._sources = [source for source in sources if source.dtype in DIFFERENTIABLE]
         self._tracked = set(map(id, self._sources))
@@ -122,7 +122,7 @@ class Tape:
     @contextmanager
     def active(self) -> Iterator[Tape]:
         """Remember the ops of a `with` block."""
-        with replaced(tape=self, frozen=False):
+        with replaced(tape=self, no_grad=False):
             yield self
 
     def wanted(self, operands: Sequence[Tensor]) -> Mask:
@@ -147,7 +147,7 @@ class Tape:
     def apply_split(self, plan: Plan, operands: Sequence[Tensor], wanted: Mask) -> list[Tensor]:
         """Run the forward half of a costly plan, and remember what the backward half needs."""
         split: Split = plan.derived(Split, wanted)
-        with replaced(tape=self.outer, frozen=self.sealed):
+        with replaced(tape=self.outer, no_grad=self.sealed):
             results = apply(split.forward, operands)
         pool, outputs = [*operands, *results], results[: len(plan.outputs)]
         saved = [pool[place] for place in split.saved]

@@ -12,7 +12,6 @@ import jax
 import numpy as np
 
 from cellnet.core import dtypes
-from cellnet.core.checks import raise_unread_checks
 from cellnet.core.conversion import as_host_array, from_jax
 from cellnet.core.deferred import Absent, Deferred, Pending
 from cellnet.core.devices import Device, DeviceLike, get_device, to_host
@@ -20,6 +19,7 @@ from cellnet.core.dtypes import DType, DTypeLike, as_dtype
 from cellnet.core.settings import config
 from cellnet.core.spec import Spec, spec_of
 from cellnet.core.state import between_writes, state
+from cellnet.core.verdicts import raise_unread_checks
 from cellnet.support.missing import lacks
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ class Tensor(TensorMethods):
     _pending: Pending | None
     _spec: Spec
     _base: Tensor | None = None  # the tensor that a View looks into
-    _is_state = False  # whether it is a variable that outlives writes, as a Parameter is
+    _is_variable = False  # whether it is a variable that outlives writes, as a Parameter is
     _hooks: tuple[Any, ...] = ()  # what its gradients pass through
 
     #: `initializers.declare`, which that package installs.
@@ -343,7 +343,7 @@ def read(tensor: Tensor, use: str) -> jax.Array:
         raise TypeError("An op's function read a Tensor that is not its argument; pass it in.")
     if state.unread_checks:
         raise_unread_checks(wait=True)
-    if tensor._is_state and tensor._pending is None:  # another thread may be training it
+    if tensor._is_variable and tensor._pending is None:  # another thread may be training it
         with between_writes():
             return tensor._array
     return polled(tensor)

@@ -90,7 +90,7 @@ class View(Tensor):
         while tape is not None and id(self._base) not in tape.overwritten:
             tape = tape.outer
         # A write from before the gradient began is none of the gradient's business.
-        with replaced(tape=None if tape is None else state.tape, frozen=False):
+        with replaced(tape=None if tape is None else state.tape, no_grad=False):
             base = detach(self._base) if self._layout.detached else self._base
             yield elements(base, self._layout)
 
@@ -187,7 +187,7 @@ def write(tensor: Any, layout: Layout, value: Operand) -> None:
     if base is not tensor and state.record is None and state.tape is None:
         tensor._seen, tensor._array = _nothing, None  # its copy may share the base's memory
     is_whole = shape == base.shape and layout.is_dense
-    with replaced(frozen=True) if detached else nullcontext():
+    with replaced(no_grad=True) if detached else nullcontext():
         if is_whole and isinstance(value, Tensor) and value._spec is base._spec:
             assign(base, value)
         else:

@@ -35,7 +35,7 @@ def assign(target: Tensor, source: Tensor) -> None:
         target._write_through(source)
     elif old.device is new.device:
         store(target, source if old.mesh is None else old.mesh.for_writing(target, source))
-    elif target._is_state and new.device is None:
+    elif target._is_variable and new.device is None:
         raise ValueError(
             "A value that a JAX transformation is tracing cannot be written into a Parameter."
             " Use cellnet.as_function, which returns the new state."
@@ -47,7 +47,7 @@ def assign(target: Tensor, source: Tensor) -> None:
 def store(target: Tensor, source: Tensor) -> None:
     """Replace the value that `target` itself holds."""
     record = state.record
-    same_variable = target._is_state or state.frozen
+    same_variable = target._is_variable or state.no_grad
     if source._base is not None:
         source._sync()
     if state.journal is not None:
@@ -59,7 +59,7 @@ def store(target: Tensor, source: Tensor) -> None:
         target._pending = None
         return
     if same_variable and record.differentiable and target.dtype in DIFFERENTIABLE:
-        with replaced(tape=None, frozen=False):
+        with replaced(tape=None, no_grad=False):
             source = _same_variable(target, source)
     record.write(target, source)
 

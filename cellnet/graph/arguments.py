@@ -28,19 +28,19 @@ class Arguments(NamedTuple):
     Attributes:
         signature: The nesting, and the spec of each plain tensor.
         tensors: The plain tensors.
-        values: A key for each of the other leaves: its value if it is data, or else its identity.
+        keys: One for each of the other leaves: its value if it is data, or else its identity.
         objects: Those other leaves that count by identity.
     """
 
     signature: Any
     tensors: list[Tensor]
-    values: tuple[Any, ...]
+    keys: tuple[Any, ...]
     objects: list[Any]
 
     @property
     def form(self) -> tuple[Any, tuple[Any, ...]]:
         """All but which tensors the tree holds."""
-        return self.signature, self.values
+        return self.signature, self.keys
 
 
 def take_apart(tree: Any) -> Arguments:
@@ -48,7 +48,7 @@ def take_apart(tree: Any) -> Arguments:
     leaves: list[Any] = []
     structure = trees.flatten(tree, leaves)
     specs: list[Spec | None] = []
-    tensors, values, objects = [], [], list[Any]()
+    tensors, keys, objects = [], [], list[Any]()
     for leaf in leaves:
         if type(leaf) in PLAIN:
             specs.append(leaf._spec)
@@ -56,14 +56,14 @@ def take_apart(tree: Any) -> Arguments:
             continue
         specs.append(None)
         if is_atom(leaf):
-            values.append(atom_key(leaf))
+            keys.append(atom_key(leaf))
         elif isinstance(leaf, np.ndarray) and leaf.nbytes <= MAX_ARRAY_BYTES:
-            values.append(array_key(leaf))
+            keys.append(array_key(leaf))
         else:
             parts = (leaf.__func__, leaf.__self__) if type(leaf) is MethodType else (leaf,)
-            values.append(tuple(map(id, parts)))
+            keys.append(tuple(map(id, parts)))
             objects += parts
-    return Arguments((structure, tuple(specs)), tensors, tuple(values), objects)
+    return Arguments((structure, tuple(specs)), tensors, tuple(keys), objects)
 
 
 def classes_in(structure: trees.Structure) -> Iterator[type]:

@@ -55,42 +55,42 @@ class GraphCache(Opaque):
         """Return what `function(*args, **kwargs)` would."""
         self._budget.calls += 1
         tensors: Sequence[Tensor] = args
-        values: tuple[Any, ...] = ()
+        keys: tuple[Any, ...] = ()
         if not kwargs and PLAIN.issuperset(map(type, args)):
-            key: Any = tuple(map(_spec_of, args))
+            shapes: Any = tuple(map(_spec_of, args))
         else:
             try:
-                key, tensors, values, _ = take_apart((args, kwargs))
+                shapes, tensors, keys, _ = take_apart((args, kwargs))
             except RecursionError:
-                key = None
-            if key is None:
+                shapes = None
+            if shapes is None:
                 fallback = Fallback("takes an argument that contains itself", *user_line(), False)
                 self.refuse(fallback)
                 self.log.warn(fallback)
                 return function(*args, **kwargs)
         if state.tape is not None:
-            key = (key, "under a tape", state.frozen)
-        shelf = self.shelves.get(key)
+            shapes = (shapes, "under a tape", state.no_grad)
+        shelf = self.shelves.get(shapes)
         if shelf is not None:
-            result = shelf.replay(tensors, values)
+            result = shelf.replay(tensors, keys)
             if type(result) is not Miss:
                 return result
         if any(tensor._spec.device is None for tensor in tensors):
             return function(*args, **kwargs)  # JAX is tracing, and will compile it
-        return self._record(key, function, (args, kwargs))
+        return self._record(shapes, function, (args, kwargs))
 
     def refuse(self, fallback: Fallback) -> None:
         """Raise, if the function has to be one graph."""
         if self.fullgraph:
             raise FallbackError(f"{self.name} is not one graph: {fallback}.")
 
-    def _record(self, key: Any, function: Callable[..., Any], call: Any) -> Any:
+    def _record(self, shapes: Any, function: Callable[..., Any], call: Any) -> Any:
         arguments, cause = take_apart(call), ""
-        if (shelf := self.shelves.pop(key, None)) is None:
+        if (shelf := self.shelves.pop(shapes, None)) is None:
             cause = why_new_shelf(list(self.shelves.values()), arguments)
             shelf = Shelf(arguments.signature)
             self._make_room()
-        self.shelves[key] = shelf
+        self.shelves[shapes] = shelf
         is_only_call = self._short_lived and not self.log.recordings
         for_graph = (not is_only_call and shelf.history.may_try()) or self.fullgraph
         self.log.recordings += 1
@@ -110,5 +110,5 @@ class GraphCache(Opaque):
 
     def _make_room(self) -> None:
         if len(self.shelves) >= MAX_SHELVES:
-            empty = [key for key, shelf in self.shelves.items() if not shelf.graphs]
+            empty = [shapes for shapes, shelf in self.shelves.items() if not shelf.graphs]
             self.shelves.pop((empty or list(self.shelves))[0], None)

@@ -20,9 +20,9 @@ def why_none_applied(graphs: Sequence[Graph], arguments: Arguments) -> str:
     """Say what kept a shelf's graphs from a call that has yet to run."""
     if not graphs:
         return "no graph yet"
-    changes = [_describe_change(graph) for graph in graphs if graph.values == arguments.values]
+    changes = [_describe_change(graph) for graph in graphs if graph.keys == arguments.keys]
     if not changes:
-        return _describe_new_value(graphs[0].values, arguments)
+        return _describe_new_value(graphs[0].keys, arguments)
     return changes[0] if all(changes) else "a tensor took a new branch or shape"
 
 
@@ -53,7 +53,7 @@ def _describe_new_value(old: tuple[Any, ...], new: Arguments) -> str:
     """Name an argument that is not a tensor, and differs from those of a call of this signature."""
     structure, specs = new.signature
     labels = [label for label, spec in zip(_owners(structure), specs, strict=True) if spec is None]
-    label = next(each for each, a, b in zip(labels, old, new.values, strict=True) if a != b)
+    label = next(each for each, a, b in zip(labels, old, new.keys, strict=True) if a != b)
     return f"argument {label}, which is not a tensor, changed"
 
 

@@ -47,7 +47,8 @@ class Miss(Route):
         return len(self.steps) if route.steps[: len(self.steps)] == self.steps else 0
 
 
-NOTHING_KNOWN = Miss()
+NOTHING_KNOWN = Miss()  # of a call's route, before any graph is tried
+DOES_NOT_APPLY = Miss()  # for a reason that shows nothing of the route
 
 
 def count_early(conditions: Sequence[Condition], ends: Sequence[Value], writes: bool) -> int:

@@ -11,7 +11,7 @@ from cellnet.core.tensor import Tensor
 from cellnet.graph.aliasing import Aliasing
 from cellnet.graph.arguments import Arguments, take_apart
 from cellnet.graph.carried import Carried
-from cellnet.graph.conditions import NOTHING_KNOWN, Miss
+from cellnet.graph.conditions import DOES_NOT_APPLY, NOTHING_KNOWN, Miss
 from cellnet.graph.path import Path
 from cellnet.graph.rations import RationedComputer
 from cellnet.graph.result import Result, analyse_result
@@ -28,14 +28,14 @@ class Graph(Opaque):
     """One recorded path through a call, with the tests that say when it applies.
 
     Attributes:
-        values: The keys of the arguments that are not tensors.
-        owners: Weak references to those that count by identity.
+        keys: Those of the arguments that are not tensors.
+        owners: Weak references to the arguments that count by identity.
         carried: Places whose tensors are inputs, after the arguments', each with its form.
         assigned: Those of them that the call assigns. Their new values follow its result.
         successor: The graph that served the call after this one's last.
     """
 
-    values: tuple[Any, ...]
+    keys: tuple[Any, ...]
     owners: list[Callable[[], Any]]
     guards: Guards
     carried: list[tuple[Place, Any]]
@@ -48,14 +48,14 @@ class Graph(Opaque):
     def replay(self, tensors: Sequence[Tensor], known: Miss) -> Any:
         """Stand in for a call. If the graph does not apply, change nothing and return a `Miss`."""
         if not self.guards.hold():
-            return NOTHING_KNOWN
+            return DOES_NOT_APPLY
         for place, form in self.carried:
             now = take_apart(place.read())
             if now.form != form:
-                return NOTHING_KNOWN
+                return DOES_NOT_APPLY
             tensors = [*tensors, *now.tensors]
         if not self.aliasing.holds(tensors):
-            return NOTHING_KNOWN
+            return DOES_NOT_APPLY
         if self.assigned:
             return self._replay_and_assign(tensors, known)
         outputs = self.path.run(tensors, known)
@@ -113,4 +113,4 @@ def close_as_graph(
             return None
     owners = [reference(each, on_death) for each in arguments.objects]
     forms = [(each.place, each.before.form) for each in carried]
-    return Graph(arguments.values, owners, guards, forms, assigned, aliasing, path, result)
+    return Graph(arguments.keys, owners, guards, forms, assigned, aliasing, path, result)

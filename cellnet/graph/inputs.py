@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from cellnet.core.tensor import Tensor
-from cellnet.recording.steps import Value, sources
+from cellnet.recording.steps import Value, tensors_of
 
 
 def positions_of(positional: Sequence[Tensor]) -> dict[int, int]:
@@ -23,7 +23,7 @@ class Inputs:
     """The tensors for a recording's input `values`. It keeps none of the positional ones."""
 
     def __init__(self, values: Sequence[Value], positional: Sequence[Tensor]) -> None:
-        tensors, positions = sources(values), positions_of(positional)
+        tensors, positions = tensors_of(values), positions_of(positional)
         self._found: list[Any] = [None if id(each) in positions else each for each in tensors]
         self._slots = [(at, positions[id(t)]) for at, t in enumerate(tensors) if id(t) in positions]
 

@@ -9,12 +9,12 @@
 
 from collections.abc import Callable, Sequence
 
-from cellnet.core.checks import check_later, first_broken, raise_unread_checks
 from cellnet.core.devices import get_device
 from cellnet.core.plan import Plan
 from cellnet.core.random import drawing
 from cellnet.core.state import state
 from cellnet.core.tensor import Tensor, polled
+from cellnet.core.verdicts import check_later, first_broken, raise_unread_checks
 from cellnet.graph.arguments import NotRepeatableError
 from cellnet.graph.conditions import EarlyConditions, Miss, Route, count_early
 from cellnet.graph.inputs import Inputs

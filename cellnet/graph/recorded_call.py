@@ -40,7 +40,7 @@ class RecordedCall:
         """Return the call's result, and its graph or what stood in the way, if either."""
         before = None
         if for_graph:
-            self.shelf.note_reassigned(self.arguments.values)
+            self.shelf.note_reassigned(self.arguments.keys)
             before = Snapshot(self._roots())
         record = Record(self.computer, for_graph=for_graph, commits_once=self.computer.fullgraph)
         try:
@@ -64,7 +64,7 @@ class RecordedCall:
     def _roots(self) -> list[Any]:
         """List where the Python state that the call can reach begins."""
         classes = classes_in(self.arguments.signature[0])
-        given = *self.arguments.objects, *self.arguments.values, *classes
+        given = *self.arguments.objects, *self.arguments.keys, *classes
         return [self.function, *given, *self.unreached.values()]
 
     def _try_graph(

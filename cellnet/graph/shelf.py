@@ -35,7 +35,7 @@ class Shelf(Opaque):
         self.on_death = functools.partial(_drop_dead, weakref.ref(self))
         self._last: Graph | None = None
 
-    def replay(self, tensors: Sequence[Tensor], values: tuple[Any, ...]) -> Any:
+    def replay(self, tensors: Sequence[Tensor], keys: tuple[Any, ...]) -> Any:
         """Run the graph that applies, or return a `Miss`. What came next last time goes first."""
         graphs, last = self.graphs, self._last
         if len(graphs) > 1 and last is not None and (likely := last.successor()) in graphs:
@@ -43,7 +43,7 @@ class Shelf(Opaque):
         known = NOTHING_KNOWN
         for graph in graphs:
             # A graph that missed has shown which way the call's first branches go.
-            if graph.values != values or (known.outcomes and known.rules_out(graph.path.route)):
+            if graph.keys != keys or (known.outcomes and known.rules_out(graph.path.route)):
                 continue
             result = graph.replay(tensors, known)
             if type(result) is Miss:
@@ -66,9 +66,9 @@ class Shelf(Opaque):
             others = [each for each in self.graphs if each is not graph]
             self.graphs = [graph, *others][:MAX_GRAPHS]
 
-    def note_reassigned(self, values: tuple[Any, ...]) -> None:
-        """Learn where new tensors have been put since the latest graph for these values."""
-        latest = next((graph for graph in self.graphs if graph.values == values), None)
+    def note_reassigned(self, keys: tuple[Any, ...]) -> None:
+        """Learn where new tensors have been put since the latest graph for these arguments."""
+        latest = next((graph for graph in self.graphs if graph.keys == keys), None)
         for place, value in latest.guards.changed_places() if latest else ():
             if can_carry(place, value, place.read()):
                 self.reassigned.add(place.identity)

@@ -96,10 +96,22 @@ def visit(walk: Snapshot, value: Any, owner: str) -> None:
             _visit_attributes(walk, value, f"{kind.__name__}.")
 
 
+def finish(walk: Snapshot) -> None:
+    """Add the facts that depend on all that the code names."""
+    named = walk.namespaces
+    if "seed" in named.names:  # seeding again leaves the same state, yet is an effect
+        walk.probes += walk.generators
+    # Where no code can name the global generator, a draw from it is another thread's.
+    if "random" in named.names or named.computed:
+        walk.watch_generator(np.random.mtrand._rand, "np.random")
+    for entries, owner in named.bare if named.optional else ():
+        walk.guard_probe(len, entries, f"the attributes of {owner}")
+
+
 def _visit_tensor(walk: Snapshot, tensor: Tensor, owner: str) -> None:
     if isinstance(tensor, Parameter):
         walk.guard_place(Place(tensor, "_requires_grad", f"{owner}.", is_item=False, notifies=True))
-    if tensor._is_state or tensor._hooks:
+    if tensor._is_variable or tensor._hooks:
         walk.guard_place(Place(tensor, "_hooks", f"{owner}.", is_item=False, notifies=True))
     walk.probes.append(tensor_probe(tensor, owner))
     walk.watch_probe(walk.probes[-1])

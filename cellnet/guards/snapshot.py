@@ -15,11 +15,9 @@ import types
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
-import numpy as np
-
 from cellnet.core.settings import config
 from cellnet.core.tape import hooked
-from cellnet.guards.kinds import visit
+from cellnet.guards.kinds import finish, visit
 from cellnet.guards.libraries import generator_state
 from cellnet.guards.namespaces import Namespaces
 from cellnet.guards.places import MISSING, Place, Probe
@@ -43,6 +41,7 @@ class Snapshot:
         integers: The ints reached, any of which may be the `id` of an argument.
         codes: The user code reached.
         memos: Probes that hold until a `functools.cache` has learnt something that was not reached.
+        generators: Probes that hold until a random generator is drawn from.
         obstacle: Why this state cannot be guarded, if it cannot.
     """
 
@@ -54,12 +53,12 @@ class Snapshot:
         self.integers: set[int] = set()
         self.codes: set[types.CodeType] = set()
         self.memos: list[Probe] = []
+        self.generators: list[Probe] = []
         self.obstacle: str | None = None
         self.namespaces = Namespaces()
         self._skip = skip
         self._watched: list[Probe] = []
         self._copies: list[tuple[dict[Any, Any], Place]] = []
-        self._generators: list[Probe] = []
         self._queue: list[tuple[Any, str]] = []
         self.follow(roots, "an argument")
         for name in ("dtype", "device", "allow_tf32", "autocast", "mode"):
@@ -67,7 +66,7 @@ class Snapshot:
         self.guard_probe(tuple, hooked, "the set of tensors with hooks", notifies=True)
         self.follow(list(hooked.values()), "a tensor with a hook")
         self._walk()
-        self._add_what_names_decide()
+        finish(self)
 
     def changes(self) -> tuple[list[tuple[Place, Any]], str | None]:
         """Return the places changed since, with what they held, and any other change's name."""
@@ -98,16 +97,6 @@ class Snapshot:
                         self.obstacle = f"can reach {owner}, which cannot be inspected ({error!r})"
             for place in self.namespaces.places(self.places):  # which new code has named
                 self.guard_place(place)
-
-    def _add_what_names_decide(self) -> None:
-        named = self.namespaces
-        if "seed" in named.names:  # seeding again leaves the same state, yet is an effect
-            self.probes += self._generators
-        # Where no code can name the global generator, a draw from it is another thread's.
-        if "random" in named.names or named.computed:
-            self.watch_generator(np.random.mtrand._rand, "np.random")
-        for entries, owner in named.bare if named.optional else ():
-            self.guard_probe(len, entries, f"the attributes of {owner}")
 
     # What the rules of `kinds` call.
 
@@ -143,5 +132,5 @@ class Snapshot:
     def watch_generator(self, generator: Any, owner: str) -> None:
         """Watch for a draw from a random generator."""
         now = generator_state(generator)
-        self._generators.append(Probe(generator_state, generator, now, f"the state of {owner}"))
-        self.watch_probe(self._generators[-1])
+        self.generators.append(Probe(generator_state, generator, now, f"the state of {owner}"))
+        self.watch_probe(self.generators[-1])

@@ -15,7 +15,7 @@ import numpy as np
 
 from cellnet.core import dtypes
 from cellnet.core.dispatch import Operand, op
-from cellnet.core.state import Recorder
+from cellnet.core.recorder import Recorder
 from cellnet.core.tensor import Tensor
 from cellnet.core.views import layout_of, root_of
 from cellnet.core.writes import store, update

@@ -34,7 +34,7 @@ def _replace(target: Tensor, source: Tensor) -> None:
 
 def _rearranged(name: str, target: Tensor, view: Tensor) -> Tensor:
     """Make `target` what a view of it is. If it has a base, it goes on following that."""
-    stays_variable = target._is_state or state.frozen
+    stays_variable = target._is_variable or state.no_grad
     if stays_variable and state.tape is not None and True in state.tape.wanted([target]):
         raise RuntimeError(
             f"Tensor.{name}_: cannot rearrange a variable whose gradient is being taken."

@@ -189,7 +189,7 @@ def _exchanged(vector: Tensor, collective: _Collective) -> Tensor:
         result = _run(vector, collective)
     else:
         record.fall_back(_REASON)
-        source = record.read(detach(vector) if state.frozen else vector, _REASON)
+        source = record.read(detach(vector) if state.no_grad else vector, _REASON)
         with unrecorded():  # for the tapes around the recording
             result = _exchanged(source, collective)
 

@@ -5,11 +5,12 @@ from collections.abc import Collection, Sequence
 
 from cellnet.core.plan import Plan
 from cellnet.core.tape import alias, apply
+from cellnet.core.tensor import Tensor
 from cellnet.core.views import View
 from cellnet.core.writes import assign
 from cellnet.recording.launching import donated_first, launcher
 from cellnet.recording.program import Program, link
-from cellnet.recording.steps import Step, Value, Write, results_of, sources, steps_behind
+from cellnet.recording.steps import Step, Value, Write, results_of, steps_behind, tensors_of
 
 
 class Computer:
@@ -24,7 +25,7 @@ class Computer:
         return None
 
     def compute(self, value: Value, *, keep_steps: bool) -> None:
-        """Give `value` its source. A graph needs the steps kept."""
+        """Give `value` its tensor. A graph needs the steps kept."""
         steps = steps_behind([value], only_unrun=True)
         for segment in self._segments(steps):
             self._run(segment, {value})
@@ -37,19 +38,13 @@ class Computer:
         *first, last = self._segments(steps_behind(ends, only_unrun=True)) or [[]]
         for segment in first:
             self._run(segment, ends)
-        # An input that is itself wanted has to outlast the writes to it, or to its base.
-        overwritten = {write.old for write in writes}
-        copies = {
-            value: alias(value.source)
-            for value in ends
-            if value.source is not None and (value in overwritten or type(value.source) is View)
-        }
-        made = self._run(last, set(held), [each for each in writes if each.new.source is None])
-        for value, copy in copies.items():
-            value.source = copy
-        rest = [write for write in writes if write not in made]
-        for write, source in zip(rest, sources(write.new for write in rest), strict=True):
-            assign(write.target, source)
+        spared = _copies_of_overwritten(ends, writes)
+        in_place = self._run(last, set(held), [each for each in writes if each.new.tensor is None])
+        for value, copy in spared.items():  # only now, as the program wrote through the originals
+            value.tensor = copy
+        rest = [write for write in writes if write not in in_place]
+        for write, new in zip(rest, tensors_of(write.new for write in rest), strict=True):
+            assign(write.target, new)
 
     def _segments(self, steps: list[Step]) -> list[list[Step]]:
         """Group neighbouring steps that are steady and on one device. The others stand alone."""
@@ -71,24 +66,34 @@ class Computer:
             writes, donated = donated_first(writes)
             program, inputs = link(steps, wanted, writes)
             if (plan := self.admit(program)) is not None:
-                tensors = launcher(plan, len(writes), donated)(sources(inputs))
+                tensors = launcher(plan, len(writes), donated)(tensors_of(inputs))
                 for value, tensor in zip(wanted, tensors, strict=True):
-                    value.source = tensor
+                    value.tensor = tensor
                 return set(writes)
         for step in steps:
             run_alone(step)
         return set()
 
 
+def _copies_of_overwritten(wanted: set[Value], writes: Sequence[Write]) -> dict[Value, Tensor]:
+    """Copy the wanted inputs that a write could change, as when two tensors swap values."""
+    overwritten = {write.old for write in writes}
+    return {
+        value: alias(value.tensor)
+        for value in wanted
+        if value.tensor is not None and (value in overwritten or type(value.tensor) is View)
+    }
+
+
 def run_alone(step: Step) -> None:
     """Run a step whose inputs have been computed, as eager mode would."""
-    for output, tensor in zip(step.outputs, apply(step.plan, sources(step.inputs)), strict=True):
+    for output, tensor in zip(step.outputs, apply(step.plan, tensors_of(step.inputs)), strict=True):
         if (value := output()) is not None:
-            value.source = tensor
+            value.tensor = tensor
 
 
 def forget(steps: Sequence[Step]) -> None:
     """Cut the computed results off from these steps, which frees what only those needed."""
     for value in results_of(steps):
-        if value.source is not None:
+        if value.tensor is not None:
             value.step = None

@@ -5,12 +5,12 @@ from functools import partial
 from typing import TypeAlias
 
 from cellnet.core.buffers import InPlace
-from cellnet.core.checks import first_broken
 from cellnet.core.plan import Plan
 from cellnet.core.random import Stream, drawing
 from cellnet.core.state import state
 from cellnet.core.tape import apply
 from cellnet.core.tensor import Tensor
+from cellnet.core.verdicts import first_broken
 from cellnet.core.writes import assign
 from cellnet.recording.steps import Write
 from cellnet.support.interrupts import holding

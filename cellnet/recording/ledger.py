@@ -21,7 +21,7 @@ from cellnet.core.state import state
 from cellnet.core.tape import note_overwrite
 from cellnet.core.tensor import Tensor, wrap
 from cellnet.core.views import View
-from cellnet.recording.steps import Step, Value, Write, sources, steps_behind
+from cellnet.recording.steps import Step, Value, Write, steps_behind, tensors_of
 
 
 class Ledger(ABC):
@@ -122,13 +122,13 @@ class Ledger(ABC):
         steps = steps_behind([value])
         leaves = [each for step in steps for each in step.inputs if each.step is None]
         return all(
-            each in self._constants or type(each.source) is Scalar
+            each in self._constants or type(each.tensor) is Scalar
             for each in (leaves if steps else [value])
         )
 
     def found(self) -> list[Tensor]:
         """List the older tensors that have been read or written."""
-        return sources(self._captured.values())
+        return tensors_of(self._captured.values())
 
     def live(self) -> list[Tensor]:
         """List the tensors that the recording made, and that something still refers to."""

@@ -14,10 +14,11 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from cellnet.core.checks import Rule, verdict_on
+from cellnet.core.checks import Rule
 from cellnet.core.plan import Arrays, Plan
 from cellnet.core.scalars import Scalar
 from cellnet.core.spec import Spec
+from cellnet.core.verdicts import verdict_on
 from cellnet.recording.steps import Condition, Step, Value, Write
 
 
@@ -37,9 +38,9 @@ class Program:
     def __init__(self, structure: _Structure, inputs: Sequence[Value]) -> None:
         self._structure = structure
         self._numbers = {
-            place: value.source
+            place: value.tensor
             for place, value in enumerate(inputs)
-            if type(value.source) is Scalar
+            if type(value.tensor) is Scalar
         }
         self._changes = 0
         self._plan: Plan | None = None
@@ -49,7 +50,7 @@ class Program:
         kept = {
             place: number
             for place, number in self._numbers.items()
-            if number is inputs[place].source or _text(number) == _text(inputs[place].source)
+            if number is inputs[place].tensor or _text(number) == _text(inputs[place].tensor)
         }
         if len(kept) < len(self._numbers):
             self._changes += 1
@@ -75,7 +76,7 @@ class Program:
             like = structure.steps[0][0] if structure.steps else None
             self._plan = Plan(
                 "graph",
-                lambda *arrays: _replay(structure, numbers, arrays),
+                lambda *arrays: _evaluate(structure, numbers, arrays),
                 specs,
                 costly=True,
                 like=like,
@@ -127,7 +128,7 @@ def link(
     return program, program.operands(values)
 
 
-def _replay(structure: _Structure, numbers: dict[int, complex], arrays: Arrays) -> Arrays:
+def _evaluate(structure: _Structure, numbers: dict[int, complex], arrays: Arrays) -> Arrays:
     rest = iter(arrays)
     inputs = [numbers[i] if i in numbers else next(rest) for i in range(len(structure.inputs))]
     results: list[Any] = []

@@ -30,14 +30,14 @@ from cellnet.recording.lease import Lease
 from cellnet.recording.ledger import Ledger
 from cellnet.recording.root_tape import RootTape
 from cellnet.recording.slices import Slices
-from cellnet.recording.steps import SIDES, Condition, Step, Value, sources
+from cellnet.recording.steps import SIDES, Condition, Step, Value, tensors_of
 from cellnet.support.interrupts import interrupts_delayed
 
 MAX_BRANCHES = 64  # on tensors, in one graph
 
 
 class Record(Ledger):
-    """One call's recording. `core.state.Recorder` says what its methods are for.
+    """One call's recording. `core.recorder.Recorder` says what its methods are for.
 
     Args:
         computer: What runs its steps.
@@ -64,7 +64,7 @@ class Record(Ledger):
         self.closed = False
         self.conditions: list[Condition] = []
         self.fallback: Fallback | None = None
-        self.differentiable = differentiable or (state.tape is not None and not state.frozen)
+        self.differentiable = differentiable or (state.tape is not None and not state.no_grad)
         self.root_tape = RootTape() if self.differentiable else None
         self.watcher = Watcher(self.fall_back)
         self.slices = Slices(self)
@@ -72,13 +72,13 @@ class Record(Ledger):
         self._computer = computer
         self._commits_once = commits_once or state.tape is not None
         self._has_read = False
-        self._outside = {"record": None, "tape": state.tape, "frozen": state.frozen}
+        self._outside = {"record": None, "tape": state.tape, "no_grad": state.no_grad}
         self._lock = threading.RLock()  # another thread may `force` a value
 
     @contextmanager
     def active(self) -> Iterator[None]:
         """Record the ops of a `with` block."""
-        with replaced(record=self, tape=self.root_tape, frozen=False):
+        with replaced(record=self, tape=self.root_tape, no_grad=False):
             try:
                 yield
             finally:
@@ -169,11 +169,11 @@ class Record(Ledger):
     def compute(self, value: Value) -> Tensor:
         """Run the steps that `value` waits for, and return a Tensor that has it."""
         with self._lock:
-            if value.source is None:
+            if value.tensor is None:
                 with self.paused(), self.lease.in_force():
                     self._computer.compute(value, keep_steps=self.for_graph)
-        assert value.source is not None
-        return value.source
+        assert value.tensor is not None
+        return value.tensor
 
     # Giving up on a graph.
 
@@ -216,7 +216,7 @@ class Record(Ledger):
             results = launch()
         if results is not None:
             for value, tensor in zip(outputs, results, strict=True):
-                value.source = tensor
+                value.tensor = tensor
             self.writes.clear()
             self.close()
         return self.closed
@@ -225,12 +225,12 @@ class Record(Ledger):
         """Make the writes, and give each live tensor a real array."""
         self.has_committed = True
         tensors = self.live()
-        with replaced(record=self, tape=None, frozen=False):  # a view may have to catch up
+        with replaced(record=self, tape=None, no_grad=False):  # a view may have to catch up
             values = list(map(self.value_of, tensors))
         delay = interrupts_delayed() if self.writes else nullcontext()
         with self._lock, self.paused(), delay, self.lease.in_force():
             self._computer.commit(list(self.writes.values()), values)
-            for tensor, source in zip(tensors, sources(values), strict=True):
+            for tensor, source in zip(tensors, tensors_of(values), strict=True):
                 tensor._array, tensor._pending = source._array, None
                 pass_gradient(tensor, source)
             for tensor in tensors:

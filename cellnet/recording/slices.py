@@ -64,9 +64,9 @@ def _as_linear(value: Value) -> tuple[Value, int, int]:
     scale, shift = 1, 0
     while (step := value.step) is not None and len(step.inputs) == 2:
         name, (root, other) = step.plan.name, step.inputs
-        if type(root.source) is Scalar and name != "ops.sub":
+        if type(root.tensor) is Scalar and name != "ops.sub":
             root, other = other, root
-        number = other.source.number if type(other.source) is Scalar else None
+        number = other.tensor.number if type(other.tensor) is Scalar else None
         if type(number) is not int or name not in ("ops.add", "ops.sub", "ops.mul"):
             break
         if name == "ops.mul":
@@ -81,5 +81,5 @@ def _recipe(value: Value) -> object:
     """Return what is equal for values that one op made of the same inputs, as two `x[0]` are."""
     if value.step is None:
         return value
-    inputs = [id(x.source) if type(x.source) is Scalar else x for x in value.step.inputs]
+    inputs = [id(x.tensor) if type(x.tensor) is Scalar else x for x in value.step.inputs]
     return value.step.plan, value.position, inputs

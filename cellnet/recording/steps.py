@@ -26,7 +26,7 @@ class Value:
     """One immutable value in a recording: an input, or result number `position` of `step`.
 
     Attributes:
-        source: The Tensor that has it, for an input or once it has been computed.
+        tensor: A Tensor that has its array: from the start for an input, or else once computed.
         holders: The Tensors that were given it. Some may have been written since.
         readers: The steps and writes that took it before it was computed.
     """
@@ -37,22 +37,22 @@ class Value:
         "ledger",
         "position",
         "readers",
-        "source",
         "spec",
         "step",
+        "tensor",
     )
 
     def __init__(
         self,
         ledger: Ledger,
         spec: Spec,
-        source: Tensor | None = None,
+        tensor: Tensor | None = None,
         step: Step | None = None,
         position: int = 0,
     ) -> None:
         self.ledger = ledger
         self.spec = spec
-        self.source = source
+        self.tensor = tensor
         self.step = step
         self.position = position
         self.holders: list[weakref.ref[Tensor]] = []
@@ -83,7 +83,7 @@ class Step:
         self.inputs = inputs
         self.outputs: list[weakref.ref[Value]] = []
         for value in inputs:
-            if value.source is None:
+            if value.tensor is None:
                 value.readers.append(weakref.ref(self))
 
 
@@ -94,7 +94,7 @@ class Write:
 
     def __init__(self, target: Tensor, old: Value, new: Value) -> None:
         self.target, self.old, self.new = target, old, new
-        if new.source is None:
+        if new.tensor is None:
             new.readers.append(weakref.ref(self))
 
 
@@ -117,9 +117,9 @@ def _differs(values: Any, side: bool) -> Any:
 SIDES = {side: Rule(_differs, (side,), AssertionError, "") for side in (False, True)}
 
 
-def sources(values: Iterable[Value]) -> list[Tensor]:
+def tensors_of(values: Iterable[Value]) -> list[Tensor]:
     """Return the Tensors that have these inputs or computed values."""
-    return list(map(attrgetter("source"), values))
+    return list(map(attrgetter("tensor"), values))
 
 
 def results_of(steps: Iterable[Step]) -> list[Value]:
@@ -134,7 +134,7 @@ def steps_behind(values: Iterable[Value], *, only_unrun: bool = False) -> list[S
     while stack:
         value = stack.pop()
         step = value.step
-        if step is not None and step not in found and (value.source is None or not only_unrun):
+        if step is not None and step not in found and (value.tensor is None or not only_unrun):
             found.add(step)
             stack += step.inputs
     return sorted(found, key=attrgetter("number"))

@@ -22,8 +22,8 @@ def interrupts_delayed() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGINT, handler)
-    if caught:
-        handler(*caught[0])
+        if caught:  # even if the block raised, as its error may be caught
+            handler(*caught[0])
 
 
 def holding(lock: Any, function: Callable[..., T], *args: Any) -> T:

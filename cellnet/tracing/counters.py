@@ -31,7 +31,7 @@ def is_exact(counters: Sequence[Value], steps: Sequence[Step]) -> bool:
 def is_count(value: Value) -> bool:
     """Whether a value is a counter plus or minus fixed numbers, which no real loop overflows."""
     while value.step is not None and value.step.plan.name in ("ops.add", "ops.sub"):
-        varying = [x for x in value.step.inputs if x.source is None or not x.spec.weak]
+        varying = [x for x in value.step.inputs if x.tensor is None or not x.spec.weak]
         if len(varying) != 1:
             return False
         value = varying[0]

@@ -24,7 +24,7 @@ from cellnet.recording.computing import Computer
 from cellnet.recording.fallback import Fallback
 from cellnet.recording.program import Program, link
 from cellnet.recording.record import Record
-from cellnet.recording.steps import Condition, Step, Value, sources, steps_behind
+from cellnet.recording.steps import Condition, Step, Value, steps_behind, tensors_of
 from cellnet.support.tracebacks import is_users, user_line
 from cellnet.tracing.counters import is_count, is_exact
 from cellnet.tracing.restoring import Restorable
@@ -104,7 +104,7 @@ def specs_of(tree: Any) -> Any:
 def under_gradient() -> bool:
     """Whether the ops that run now may be differentiated in reverse."""
     record = state.record
-    if state.frozen or state.tape is None:
+    if state.no_grad or state.tape is None:
         return False
     return (
         record.reversed if isinstance(record, _Tracer) and state.tape is record.root_tape else True
@@ -277,8 +277,8 @@ def _linked(tracer: _Tracer, result: Any) -> Trace:
     return Trace(
         specs_of(result),
         program,
-        written=sources(inputs[: len(writes)]),
-        read=sources(inputs[len(writes) + len(stand_ins) :]),
+        written=tensors_of(inputs[: len(writes)]),
+        read=tensors_of(inputs[len(writes) + len(stand_ins) :]),
         rules=tuple(rule for _, rule in tracer.conditions),
         edited=[n for n, (t, value) in enumerate(tracer.stand_ins) if t._pending is not value],
         counts=counts,

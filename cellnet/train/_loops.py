@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from cellnet.core import trees
-from cellnet.core.checks import raise_unread_checks
+from cellnet.core.verdicts import raise_unread_checks
 from cellnet.nn._cell import Cell
 from cellnet.nn._training import WithEvalCell
 from cellnet.support.interrupts import interrupts_delayed

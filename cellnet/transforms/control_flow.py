@@ -231,7 +231,7 @@ class _Loop:
             return None  # an int that could outgrow 64 bits
         edited = [tensors[at] for at in body.edited if at < len(tensors)]
         written = set(map(id, body.written))
-        if any(t._is_state for t in edited) or not written.isdisjoint(map(id, tensors)):
+        if any(t._is_variable for t in edited) or not written.isdisjoint(map(id, tensors)):
             return None  # a Parameter in the carry is itself, not a copy
         return _Loop(body, carry, tensors)
 
@@ -266,7 +266,7 @@ def _alike(a: Any, b: Any) -> bool:
 
 
 def _copies(tree: Any) -> Any:
-    return trees.map_tensors(lambda tensor: tensor if tensor._is_state else alias(tensor), tree)
+    return trees.map_tensors(lambda tensor: tensor if tensor._is_variable else alias(tensor), tree)
 
 
 def _need_functions(owner: str, **functions: Any) -> None:

@@ -35,7 +35,7 @@ RECOMPUTE_HINTS = frozenset(
 
 def is_differentiating() -> bool:
     """Whether a gradient may be taken of the ops that run now."""
-    return state.tape is not None and not state.frozen
+    return state.tape is not None and not state.no_grad
 
 
 def is_differentiated(tensors: Sequence[Tensor]) -> bool:
@@ -123,7 +123,7 @@ def call_with_bprop(
     weights: Sequence[Tensor],
 ) -> Any:
     """Return `call()`, with the gradient that `bprop(*args, result, its gradient)` gives."""
-    with replaced(frozen=True):
+    with replaced(no_grad=True):
         result = call()
     inputs, outputs = trees.tensors_in(args), trees.tensors_in(result)
     call_specs, result_specs = specs_of((*args, result)), specs_of(result)

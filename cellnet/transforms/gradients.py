@@ -24,7 +24,7 @@ from cellnet.transforms.staging import Transformed
 @contextmanager
 def no_grad() -> Iterator[None]:
     """Keep the ops of a `with` block, or of a decorated function, out of any gradient."""
-    with replaced(frozen=True):
+    with replaced(no_grad=True):
         yield
 
 

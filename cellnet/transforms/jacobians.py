@@ -50,7 +50,7 @@ class _Linear(Opaque):
             raise TypeError(f"{owner}: needs a function or Cell, got {fn!r}.")
         self._owner = owner
         given = trees.tensors_in(inputs)
-        renamed = [tensor if tensor._is_state else alias(tensor) for tensor in given]
+        renamed = [tensor if tensor._is_variable else alias(tensor) for tensor in given]
         self.sources = [*renamed, *weights]
         self._tape = Tape([*renamed, *(weight for weight in weights if weight.requires_grad)])
         self._tape.follow_hooks(zip(given, renamed, strict=True))

@@ -60,7 +60,7 @@ class PureFunction:
         given = _by_identity("params", params, self._trained)
         given |= _by_identity("state", self.state if state is None else state, self._untrained)
         call = map_leaves(lambda x: x.to_jax() if isinstance(x, Tensor) else x, (args, kwargs))
-        with unrecorded(), replaced(tape=None, frozen=False), jax.enable_x64(True):
+        with unrecorded(), replaced(tape=None, no_grad=False), jax.enable_x64(True):
             staged, result = self._stage(call)
             for tensor in (*staged.written, *staged.read):
                 if type(tensor) is Stream:

@@ -71,7 +71,7 @@ def register_hook(self: Tensor, hook: Callable[[Tensor], Any]) -> TensorHook:
     while tape is not None:
         is_followed |= tape.tap(self, handle)
         tape = tape.outer
-    if self._is_state or not is_followed:
+    if self._is_variable or not is_followed:
         handle._keeper = weakref.ref(self)
         _keep(self, [*self._hooks, handle])
     return handle
@@ -96,7 +96,7 @@ def _keep(tensor: Tensor, hooks: Sequence[Any]) -> None:
     if not hooks:
         del tensor._hooks
         hooked.pop(key, None)
-    elif not tensor._is_state:
+    elif not tensor._is_variable:
         hooked[key] = weakref.ref(tensor, lambda _: hooked.pop(key, None))
     edits.note()
 
