@@ -1,4 +1,6 @@
 import os
+import signal
+import threading
 
 os.environ.setdefault("CELLNET_TRACEBACK", "full")
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -29,3 +31,13 @@ def mode(request):
 def graph_mode():
     with cn.using_mode(cn.GRAPH_MODE):
         yield
+
+
+@pytest.fixture
+def ctrl_c():
+    """Have SIGINT raise `KeyboardInterrupt`, which it does not in a background job."""
+    if threading.current_thread() is not threading.main_thread():
+        pytest.skip("signals reach only the main thread")
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)

@@ -84,6 +84,11 @@ def between_writes() -> Iterator[None]:
         yield
 
 
+def is_differentiating() -> bool:
+    """Whether a gradient may be taken of the ops that run now."""
+    return state.tape is not None and not state.no_grad
+
+
 def unrecorded() -> AbstractContextManager[None]:
     """Step out of the recording in progress, if any, for cellnet's own work."""
     return nullcontext() if state.record is None else state.record.paused()

@@ -10,7 +10,7 @@ from typing import Any
 from cellnet.core.tensor import Tensor
 from cellnet.core.views import View, root_of
 from cellnet.graph.arguments import PLAIN, NotRepeatableError
-from cellnet.graph.inputs import positions_of
+from cellnet.graph.inputs import first_positions, positions_of
 from cellnet.guards.snapshot import Snapshot
 from cellnet.recording.record import Record
 
@@ -26,7 +26,7 @@ class Aliasing:
         snapshot: Snapshot,
     ) -> None:
         positions, specs = positions_of(positional), [tensor._spec for tensor in positional]
-        self._firsts = _first_positions(positional)
+        self._firsts = first_positions(positional)
         self._uses_offsets = record.slices.uses_offsets
         self._strides = self._strides_of(positional)
         # An argument that the state also held has to be that tensor again, and no other argument
@@ -58,7 +58,7 @@ class Aliasing:
             required = self._required.get(at)
             if required is not tensor and (required is not None or id(tensor) in self._forbidden):
                 return False
-        if _first_positions(tensors) != self._firsts or self._strides_of(tensors) != self._strides:
+        if first_positions(tensors) != self._firsts or self._strides_of(tensors) != self._strides:
             return False
         return not self._overlaps(tensors)
 
@@ -82,8 +82,3 @@ class Aliasing:
         others = {*map(id, found), *(id(tensor._base) for tensor in (*positional, *found))}
         written = [positional[position] for position in self._written_positions]
         return any(tensor._base is not None or id(tensor) in others for tensor in written)
-
-
-def _first_positions(tensors: Sequence[Tensor]) -> list[int]:
-    """Say which tensors are one object."""
-    return list(map(positions_of(tensors).__getitem__, map(id, tensors)))

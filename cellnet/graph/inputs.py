@@ -11,12 +11,15 @@ from cellnet.core.tensor import Tensor
 from cellnet.recording.steps import Value, tensors_of
 
 
+def first_positions(positional: Sequence[Tensor]) -> list[int]:
+    """Say where each tensor first occurs, and so which are one object."""
+    first: dict[int, int] = {}
+    return [first.setdefault(id(tensor), at) for at, tensor in enumerate(positional)]
+
+
 def positions_of(positional: Sequence[Tensor]) -> dict[int, int]:
     """Give the first position of each tensor, by its `id`."""
-    positions: dict[int, int] = {}
-    for at, tensor in enumerate(positional):
-        positions.setdefault(id(tensor), at)
-    return positions
+    return dict(zip(map(id, positional), first_positions(positional), strict=True))
 
 
 class Inputs:

@@ -98,9 +98,10 @@ class RecordedCall:
         missed = {
             code: Code(code, scope) for code, scope in ran.items() if code not in before.codes
         }
-        self.unreached.update(missed)
-        for code in list(self.unreached)[:-_MAX_UNREACHED]:
-            self.unreached.pop(code, None)
+        if missed:
+            self.unreached.update(missed)
+            for code in list(self.unreached)[:-_MAX_UNREACHED]:
+                self.unreached.pop(code, None)
         return bool(missed)
 
     def _without(self, carried: list[Carried]) -> Snapshot:

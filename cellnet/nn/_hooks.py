@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Self
 from cellnet.core import trees
 from cellnet.core.dtypes import DIFFERENTIABLE
 from cellnet.core.spec import Spec
-from cellnet.core.state import state
+from cellnet.core.state import is_differentiating, state
 from cellnet.core.tensor import Tensor
 from cellnet.core.trees import map_leaves
 from cellnet.guards.tracked import Tracked
@@ -22,7 +22,6 @@ from cellnet.transforms.custom import (
     call_with_bprop,
     gradients_by_tensor,
     is_differentiated,
-    is_differentiating,
     with_gradient,
 )
 from cellnet.transforms.staging import filled

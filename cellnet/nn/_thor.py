@@ -12,6 +12,7 @@ import numpy as np
 from cellnet.core.checks import require_range
 from cellnet.core.dispatch import Operand, op
 from cellnet.core.parameter import Parameter
+from cellnet.core.state import is_differentiating
 from cellnet.core.tensor import Tensor
 from cellnet.core.writes import update
 from cellnet.nn._cell import Cell
@@ -27,7 +28,7 @@ from cellnet.ops._dense import dense
 from cellnet.ops._patches import window_columns
 from cellnet.ops._sliding import Sliding
 from cellnet.support.arguments import flag, integer, non_negative, positive, positive_int
-from cellnet.transforms.custom import is_differentiating, with_gradient
+from cellnet.transforms.custom import with_gradient
 
 __all__ = ["thor"]
 

@@ -19,7 +19,7 @@ from contextlib import contextmanager, nullcontext
 from cellnet.core.checks import Rule
 from cellnet.core.plan import Plan
 from cellnet.core.random import Stream
-from cellnet.core.state import replaced, state
+from cellnet.core.state import is_differentiating, replaced, state
 from cellnet.core.tape import pass_gradient
 from cellnet.core.tensor import Tensor
 from cellnet.core.views import View
@@ -64,7 +64,7 @@ class Record(Ledger):
         self.closed = False
         self.conditions: list[Condition] = []
         self.fallback: Fallback | None = None
-        self.differentiable = differentiable or (state.tape is not None and not state.no_grad)
+        self.differentiable = differentiable or is_differentiating()
         self.root_tape = RootTape() if self.differentiable else None
         self.watcher = Watcher(self.fall_back)
         self.slices = Slices(self)

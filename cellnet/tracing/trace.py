@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, NoReturn
 from cellnet.core import trees
 from cellnet.core.checks import Rule
 from cellnet.core.spec import Spec
-from cellnet.core.state import state, unrecorded
+from cellnet.core.state import is_differentiating, state, unrecorded
 from cellnet.core.tensor import Tensor
 from cellnet.guards.effects import Watcher
 from cellnet.guards.names import Code
@@ -104,7 +104,7 @@ def specs_of(tree: Any) -> Any:
 def under_gradient() -> bool:
     """Whether the ops that run now may be differentiated in reverse."""
     record = state.record
-    if state.no_grad or state.tape is None:
+    if not is_differentiating():
         return False
     return (
         record.reversed if isinstance(record, _Tracer) and state.tape is record.root_tape else True

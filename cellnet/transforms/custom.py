@@ -11,7 +11,7 @@ import jax
 from cellnet.core import trees
 from cellnet.core.dtypes import DIFFERENTIABLE
 from cellnet.core.plan import Arrays
-from cellnet.core.state import replaced, state
+from cellnet.core.state import is_differentiating, replaced, state
 from cellnet.core.tape import add_custom, alias
 from cellnet.core.tensor import Tensor, share
 from cellnet.graph.jit import name_of
@@ -31,11 +31,6 @@ RECOMPUTE_HINTS = frozenset(
     {"early_stop", "output_recompute", "use_reentrant", "recompute_slice_activation"}
     | {"mp_comm_recompute", "parallel_optimizer_comm_recompute"}
 )
-
-
-def is_differentiating() -> bool:
-    """Whether a gradient may be taken of the ops that run now."""
-    return state.tape is not None and not state.no_grad
 
 
 def is_differentiated(tensors: Sequence[Tensor]) -> bool:

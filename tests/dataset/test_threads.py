@@ -71,6 +71,7 @@ def test_a_workers_error_reaches_the_caller(monkeypatch, error):
     assert not workers()
 
 
+@pytest.mark.usefixtures("ctrl_c")
 def test_ctrl_c_interrupts_a_stuck_source_and_keeps_the_position(monkeypatch):
     consumed, release = threading.Event(), threading.Event()
 
@@ -83,14 +84,10 @@ def test_ctrl_c_interrupts_a_stuck_source_and_keeps_the_position(monkeypatch):
         yield 1
 
     monkeypatch.setattr(_threads, "_GRACE_SECONDS", 0.01)
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     data = ds.GeneratorDataset(source, ["x"])
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            for _ in rows(data):
-                consumed.set()
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    with pytest.raises(KeyboardInterrupt):
+        for _ in rows(data):
+            consumed.set()
     (stuck,) = workers()
     release.set()
     stuck.join(10)

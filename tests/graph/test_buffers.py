@@ -150,9 +150,8 @@ def test_an_interrupt_while_recording_changes_no_parameter():
     assert (weight.item(), kept[0].item(), total.item()) == (1, 4, 0)
 
 
+@pytest.mark.usefixtures("ctrl_c")
 def test_an_interrupt_leaves_attributes_in_step_with_parameters(monkeypatch):
-    if threading.current_thread() is not threading.main_thread():
-        pytest.skip("signals reach only the main thread")
     weight, total = Parameter(0.0), Tensor(0.0)
 
     @cn.jit
@@ -166,12 +165,8 @@ def test_an_interrupt_leaves_attributes_in_step_with_parameters(monkeypatch):
     monkeypatch.setattr(
         Result, "build", lambda *args: signal.raise_signal(signal.SIGINT) or build(*args)
     )
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            step()
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    with pytest.raises(KeyboardInterrupt):
+        step()
     assert weight.item() == total.item() == 2
 
 
@@ -197,9 +192,8 @@ def test_an_interrupt_undoes_all_of_a_call_or_none(commit):
     assert weights[0].item() == total.item() == (commit != "never")
 
 
+@pytest.mark.usefixtures("ctrl_c")
 def test_an_interrupt_during_the_compile_costs_no_second_one(monkeypatch):
-    if threading.current_thread() is not threading.main_thread():
-        pytest.skip("signals reach only the main thread")
     weight, x, build, builds = Parameter([0.0] * 7), Tensor([1.0] * 7), compiler.build, []
 
     def interrupted(*args):
@@ -208,12 +202,8 @@ def test_an_interrupt_during_the_compile_costs_no_second_one(monkeypatch):
         return build(*args)
 
     monkeypatch.setattr(compiler, "build", interrupted)
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with cn.using_config("deterministic", "ON"), pytest.raises(KeyboardInterrupt):
-            cn.jit(lambda x: ops.tanh(weight.add_(x) * 3).sum())(x)
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    with cn.using_config("deterministic", "ON"), pytest.raises(KeyboardInterrupt):
+        cn.jit(lambda x: ops.tanh(weight.add_(x) * 3).sum())(x)
     assert (len(builds), weight.tolist()) == (1, [1] * 7)
 
 

@@ -15,6 +15,8 @@ from cellnet.train._checkpoints import read_checkpoint, values_of, write_checkpo
 from tests.train.test_callbacks import Scripted, steps
 from tests.train.test_model import BATCHES, X, Y, descended, linear
 
+pytestmark = pytest.mark.usefixtures("ctrl_c")
+
 
 def noisy_run(seed, folder, data, resume_from=None, format="ckpt", **options):
     cn.set_seed(seed)
@@ -151,13 +153,6 @@ def test_the_loss_scale_manager_resumes(tmp_path):
         return manager.get_loss_scale()
 
     assert run() == run(resume_from=tmp_path / "run-2_1.ckpt") == 4 * 2**4
-
-
-@pytest.fixture(autouse=True)
-def usual_ctrl_c():
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, previous)
 
 
 def fail(_):
